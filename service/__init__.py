@@ -1,0 +1,1 @@
+"""qstead: a REST service for temporal-difference learning."""

@@ -1,0 +1,1 @@
+"""The catalog of environments, their presets, and the loops that play them."""

@@ -1,0 +1,1 @@
+"""Pure numerics: features, updates, policies and solvers. No I/O."""
