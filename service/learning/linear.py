@@ -1,16 +1,15 @@
 """The linear system of a Markov chain's values, solved to rounding at any size.
 
-Factorising is quick on a chain or a grid, and fills in on a tangle. Iterating is quick on a
-tangle, and crawls along a chain. So a large system is iterated first, and helped by ever more
-complete factors only if that stalls.
+Elimination is quick along a corridor, and fills in on a tangle. Iteration is quick on a tangle,
+and crawls along a corridor. So the corridors are eliminated and the rest is iterated. If that
+stalls, both are tried more thoroughly, and only then, as on a large grid, is the rest factorised.
 """
 
-from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from service.learning.jit import Floats
+from service.learning.jit import Bools, Floats
 
 Sparse: TypeAlias = Any  # a scipy.sparse.csr_array; SciPy is slow to import, so it is loaded late
 
@@ -20,59 +19,94 @@ ROUNDING = 8 * np.finfo(np.float64).eps
 
 def chain_values(moves: Sparse, reward: Floats, guess: Floats) -> Floats:
     """Solve v = reward + moves @ v. Discounting or ending must drain every state in time."""
-    from scipy import sparse
-    from scipy.sparse import linalg
-
-    scale = np.abs(reward).max(initial=0.0)
-    if scale == 0:
+    if not reward.any():
         return np.zeros_like(reward)
-    scale = np.ldexp(1.0, np.frexp(scale)[1] - 1)  # A power of two divides without rounding.
-    system = sparse.eye_array(len(reward), format="csr") - moves
-    reward, values = reward / scale, guess / scale
-    if len(reward) > SMALL:
-        for helper in _preconditioners(system):
-            values, settled = _refine(system, reward, values, helper)
-            if settled:
-                return np.asarray(values * scale)
-    factors = linalg.splu(system.tocsc())
-    values = factors.solve(reward)
-    return np.asarray((values + factors.solve(reward - system @ values)) * scale)
+    scale = np.ldexp(0.5, np.frexp(np.abs(reward).max())[1])  # A power of two divides exactly.
+    return np.asarray(_solve(moves, reward / scale, guess / scale, thorough=False) * scale)
 
 
-def _preconditioners(system: Sparse) -> Iterator[Any]:
+def _solve(moves: Sparse, reward: Floats, guess: Floats, thorough: bool) -> Floats:
     from scipy import sparse
-    from scipy.sparse import linalg
 
-    yield None
-    # Rows with a few entries are the corridors that slow the iteration. They factorise cheaply.
-    thin = np.diff(system.indptr) <= 3
-    corridors = sparse.diags_array(thin * 1.0) @ system
-    corridors += sparse.diags_array(~thin * system.diagonal())
-    for matrix, fill in ((corridors, 3), (system, 20)):
-        factors = linalg.spilu(
-            matrix.tocsc(), drop_tol=1e-6, fill_factor=fill, diag_pivot_thresh=0, panel_size=1
-        )
-        yield linalg.LinearOperator(system.shape, factors.solve, dtype=np.float64)
+    eliminated = []
+    while len(reward) > SMALL:
+        stays = moves.diagonal()
+        if stays.any():
+            moves = sparse.diags_array(1 / (1 - stays)) @ (moves - sparse.diags_array(stays))
+            reward = reward / (1 - stays)
+        gone = _corridors(moves)
+        if gone.sum() < (20 if thorough else len(gone) / 20):
+            break
+        onward, moves = moves[gone][:, ~gone], moves[~gone]
+        eliminated.append((gone, reward[gone], onward))
+        inward = moves[:, gone]
+        moves = moves[:, ~gone] + inward @ onward
+        reward, guess = reward[~gone] + inward @ reward[gone], guess[~gone]
+
+    system = sparse.eye_array(len(reward), format="csr") - moves
+    if len(reward) <= SMALL:
+        values = _factorised(system, reward)
+    elif (iterated := _iterated(system, reward, guess, thorough)) is not None:
+        values = iterated
+    else:
+        values = _factorised(system, reward) if thorough else _solve(moves, reward, guess, True)
+
+    for gone, reward, onward in reversed(eliminated):
+        rest, values = values, np.empty(len(gone))
+        values[~gone], values[gone] = rest, reward + onward @ rest
+    return values
 
 
-def _refine(system: Sparse, reward: Floats, values: Floats, helper: Any) -> tuple[Floats, bool]:
-    """Correct the values while that helps. Says whether only rounding error is left."""
-    from scipy.sparse import linalg
+def _corridors(moves: Sparse) -> Bools:
+    """States whose elimination adds no moves, with no two of them next to each other."""
+    states = moves.shape[0]
+    ways_out, ways_in = np.diff(moves.indptr), np.bincount(moves.indices, minlength=states)
+    cheap: Bools = ways_in * ways_out <= ways_in + ways_out
+    source, target = np.repeat(np.arange(states, dtype=np.int32), ways_out), moves.indices
+    clash = cheap[source] & cheap[target]
+    source, target = source[clash], target[clash]
+    lot = np.random.default_rng(0).random(states)
+    cheap[np.where(lot[source] < lot[target], source, target)] = False
+    return cheap
 
+
+def _factorised(system: Sparse, reward: Floats) -> Floats:
+    from scipy.sparse.linalg import splu
+
+    factors = splu(system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, panel_size=4)
+    values = factors.solve(reward)
+    return np.asarray(values + factors.solve(reward - system @ values))
+
+
+def _iterated(system: Sparse, reward: Floats, values: Floats, thorough: bool) -> Floats | None:
+    """Correct the values until only rounding error is left; None if that stalls."""
+    from scipy.sparse.linalg import bicgstab
+
+    sweep = _backward_sweep(system) if thorough else None
     # BiCGSTAB breaks down on a right side that is mostly zeros, so it starts off a rough guess.
     rough = np.random.default_rng(0).random(len(reward)) * 1e-3
     residual = reward - system @ values
-    error = np.abs(residual).max()
-    while error > ROUNDING * (1 + np.abs(values).max()):
+    error, size = np.abs(residual).max(), np.abs(reward).max()
+    while error > (rounding := ROUNDING * (size + np.abs(values).max())):
         with np.errstate(all="ignore"):
-            step, _ = linalg.bicgstab(
-                system, residual / error, rough, rtol=1e-8, maxiter=60, M=helper
-            )
+            step, _ = bicgstab(system, residual / error, rough, rtol=1e-8, maxiter=150, M=sweep)
             closer = values + step * error
             residual = reward - system @ closer
         left = np.abs(residual).max()
-        if not left < error / 30:
-            # A state with many successors sums many roundings.
-            return values, bool(error < 100 * ROUNDING * (1 + np.abs(values).max()))
+        if not left < error / 10:
+            return values if error < 100 * rounding else None  # Long sums round more.
         values, error = closer, left
-    return values, True
+    return values
+
+
+def _backward_sweep(system: Sparse) -> Any:
+    """A Gauss-Seidel pass from the last states to the first, which is exact if none recurs."""
+    from scipy import sparse
+    from scipy.sparse import csgraph, linalg
+
+    _, component = csgraph.connected_components(system, connection="strong")
+    order = np.argsort(component, kind="stable")  # SciPy numbers a component after its successors.
+    back = np.argsort(order)
+    triangle = sparse.tril(system[order][:, order], format="csc")
+    factors = linalg.splu(triangle, "NATURAL", diag_pivot_thresh=0, panel_size=1, relax=1)
+    return linalg.LinearOperator(system.shape, lambda x: factors.solve(x[order])[back], dtype=float)
