@@ -14,6 +14,7 @@ from service.learning.jit import Bools, Floats
 Sparse: TypeAlias = Any  # a scipy.sparse.csr_array; SciPy is slow to import, so it is loaded late
 
 SMALL = 500  # states; even a dense factor of this size takes milliseconds
+ROUNDS = 30  # of elimination; each takes a third off a corridor
 ROUNDING = 8 * np.finfo(np.float64).eps
 
 
@@ -29,7 +30,7 @@ def _solve(moves: Sparse, reward: Floats, guess: Floats, thorough: bool) -> Floa
     from scipy import sparse
 
     eliminated = []
-    while len(reward) > SMALL:
+    while len(reward) > SMALL and len(eliminated) < ROUNDS:
         stays = moves.diagonal()
         if stays.any():
             moves = sparse.diags_array(1 / (1 - stays)) @ (moves - sparse.diags_array(stays))
