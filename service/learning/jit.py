@@ -14,6 +14,10 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+RowNumbers = NDArray[np.uint32]
+
+# An unsigned index spares the compiled code a check for a negative one.
+unsigned = cast(Callable[[float], int], np.uint64)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,12 +25,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def _cache_folder() -> str:
     """A folder for each state of the sources: numba misses changes to a callee's file."""
     here = Path(__file__).parent
-    sources = b"".join(path.read_bytes() for path in sorted(here.glob("*.py")))
+    texts = [path.read_bytes() for path in sorted(here.glob("*.py"))]
+    sources = b"".join(text for text in texts if b"@inner" in text or b"@kernel" in text)
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or here / "__pycache__")
     return str(root / hashlib.sha256(sources).hexdigest()[:16])
 
 
 numba.config.CACHE_DIR = _cache_folder()
+numba.config.LOOP_VECTORIZE = 0  # Our loops are too short for it to repay its set-up.
 
 
 def kernel(function: Function) -> Function:
@@ -38,11 +44,11 @@ def kernel(function: Function) -> Function:
 
 
 def inner(function: Function) -> Function:
-    """Compile a function that only compiled code calls. It must not allocate or return arrays.
+    """Compile a function that only compiled code calls, with no reference counting.
 
-    That lets numba drop reference counting, which otherwise costs more than the update itself.
+    Counting costs more than the update itself. Without it, the function cannot allocate, and may
+    hand a view of an array to another `inner` function but never to a `kernel`.
     """
-    compiled = numba.njit(
-        _nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
-    )
+    unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    compiled = numba.njit(_nrt=False, forceinline=True, error_model="numpy", **unwrapped)
     return cast(Function, compiled(function))

@@ -1,0 +1,27 @@
+"""What /metrics shows."""
+
+from functools import cache
+
+from prometheus_client import Gauge, Histogram
+
+from service.training.store import Store
+
+_REQUESTS = Histogram(
+    "qstead_request_seconds",
+    "Time from a request's headers to its reply.",
+    ["method", "route", "status"],
+    buckets=(0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10),
+)
+_CACHE = Gauge("qstead_cache_bytes", "Memory that cached tables take.")
+_WAITING = Gauge("qstead_waiting_requests", "Requests that wait for the database.", ["kind"])
+
+
+@cache
+def requests(method: str, route: str, status: int) -> Histogram:
+    return _REQUESTS.labels(method, route, status)
+
+
+def watch(store: Store) -> None:
+    _CACHE.set_function(lambda: store.cache.size)
+    _WAITING.labels("read").set_function(lambda: store.reader.lane.waiting)
+    _WAITING.labels("write").set_function(lambda: sum(lane.waiting for lane in store.writer.lanes))

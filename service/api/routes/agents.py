@@ -1,0 +1,78 @@
+"""Agents, and looking through them."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from service.api import routing
+from service.api.routing import AgentName, Call, Limit, NameCursor, NumberCursor
+from service.schemas.agents import AgentChange, AgentInfo, NewAgent
+from service.schemas.common import Page
+from service.schemas.learning import ErrorHistory, RuleSentence, TableRow
+from service.training import browsing, lifecycle
+
+router = routing.router("agents")
+
+Search = Annotated[
+    str, Query(max_length=200, pattern=r"^[^\x00]*$", description="Only text that holds this.")
+]
+
+
+@router.post("/agents", status_code=201, response_model=AgentInfo)
+def create_agent(call: Call, agent: NewAgent) -> object:
+    """The reply shows every setting, defaults included."""
+    return lifecycle.create(call.store, agent.name, agent, call.key)
+
+
+@router.get("/agents", response_model=Page[AgentInfo])
+def list_agents(call: Call, cursor: NameCursor = "", limit: Limit = 100) -> object:
+    """In order of name."""
+    return lifecycle.listed(call.store, cursor, limit)
+
+
+@router.get("/agents/{name}", response_model=AgentInfo)
+def read_agent(call: Call, name: AgentName) -> object:
+    return lifecycle.get(call.store, name)
+
+
+@router.patch("/agents/{name}", response_model=AgentInfo)
+def change_agent(call: Call, name: AgentName, change: AgentChange) -> object:
+    """Change rates or rules, or freeze it. What it has learned stays."""
+    return lifecycle.change(call.store, name, change, call.key)
+
+
+@router.delete("/agents/{name}", status_code=204, response_model=None)
+def delete_agent(call: Call, name: AgentName) -> object:
+    """With all that it has learned, its snapshots and its runs."""
+    return lifecycle.delete(call.store, name, call.key)
+
+
+@router.get("/agents/{name}/states", response_model=Page[TableRow])
+def list_states(
+    call: Call,
+    name: AgentName,
+    search: Search = "",
+    visited: bool = False,
+    cursor: NumberCursor = -1,
+    limit: Limit = 100,
+) -> object:
+    """The table, a page at a time. With `visited`, only the rows that have experience."""
+    return browsing.rows(call.store, name, search, visited, cursor, limit, sentences=False)
+
+
+@router.get("/agents/{name}/rules", response_model=Page[RuleSentence])
+def list_rules(
+    call: Call,
+    name: AgentName,
+    search: Search = "",
+    visited: bool = False,
+    cursor: NumberCursor = -1,
+    limit: Limit = 1_000,
+) -> object:
+    """An fql agent's rule base as sentences, with each one's margin and experience."""
+    return browsing.rows(call.store, name, search, visited, cursor, limit, sentences=True)
+
+
+@router.get("/agents/{name}/td-errors", response_model=ErrorHistory)
+def read_td_errors(call: Call, name: AgentName) -> object:
+    return browsing.errors(call.store, name)

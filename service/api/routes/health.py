@@ -1,0 +1,28 @@
+"""Liveness, readiness and metrics."""
+
+from fastapi import APIRouter
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.responses import PlainTextResponse, Response
+
+from service.api.routing import BEARER, OPEN, Call, Route
+
+router = APIRouter(tags=["health"], route_class=Route)
+
+
+@router.get("/healthz", response_model=dict[str, str], openapi_extra=OPEN)
+async def health(call: Call) -> object:
+    """The process is up."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz", response_model=dict[str, str], openapi_extra=OPEN)
+def readiness(call: Call) -> object:
+    """The database answers; if not, 503."""
+    call.store.database.ping()
+    return {"status": "ok"}
+
+
+@router.get("/metrics", response_class=PlainTextResponse, dependencies=[BEARER])
+def read_metrics(call: Call) -> Response:
+    """For Prometheus."""
+    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)

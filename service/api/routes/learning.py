@@ -1,0 +1,42 @@
+"""Transitions in, values out."""
+
+from typing import Annotated
+
+from fastapi import Query as InQuery
+from pydantic_core import from_json
+
+from service.api import routing
+from service.api.routing import READS, AgentName, Call
+from service.errors import Invalid
+from service.schemas.learning import Batch, Learned, Query, Value, Values
+from service.training import experience
+from service.training.reader import Read
+
+router = routing.router("learning")
+
+
+@router.post("/agents/{name}/transitions", response_model=Learned)
+async def learn(call: Call, name: AgentName, batch: Batch) -> object:
+    """Learn from transitions in order, all or none."""
+    return await experience.learn(call.store, name, batch, call.key)
+
+
+@router.get("/agents/{name}/value", response_model=Value)
+async def read_value(
+    call: Call,
+    name: AgentName,
+    state: Annotated[str, InQuery(examples=["highway"])],
+    explain: bool = False,
+) -> object:
+    """One state's value. `state` is read as JSON only if it starts with `[`, `{` or `"`."""
+    try:
+        parsed = from_json(state) if state.startswith(("[", "{", '"')) else state
+    except ValueError as error:
+        raise Invalid(f"starts like JSON but is not: {error}", "state") from None
+    return await call.store.reader.submit(Read(name, [parsed], explain, single=True))
+
+
+@router.post("/agents/{name}/query", response_model=Values, openapi_extra=READS)
+async def query_values(call: Call, name: AgentName, query: Query) -> object:
+    """Many states' values, all of one version."""
+    return await call.store.reader.submit(Read(name, query.states, query.explain, single=False))

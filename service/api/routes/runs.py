@@ -1,0 +1,61 @@
+"""Runs and experiments, which workers carry out."""
+
+from service.api import routing
+from service.api.routes.environments import Points
+from service.api.routing import AgentName, Call, Id, Limit, NameCursor
+from service.schemas.common import Page
+from service.schemas.runs import Experiment, ExperimentResult, NewExperiment, Run, RunRequest
+from service.training import experiments, runs
+
+router = routing.router("runs")
+
+
+@router.post("/agents/{name}/runs", status_code=202, response_model=Run)
+def start_run(call: Call, name: AgentName, run: RunRequest) -> object:
+    """Train in a worker. Until the run ends, other learning gets 409."""
+    return runs.start(call.store, name, run, call.key)
+
+
+@router.get("/agents/{name}/runs", response_model=Page[Run])
+def list_runs(call: Call, name: AgentName, cursor: NameCursor = "z", limit: Limit = 100) -> object:
+    """The newest first."""
+    return runs.listed(call.store, name, cursor, limit)
+
+
+@router.get("/runs/{id}", response_model=Run)
+def read_run(call: Call, id: Id) -> object:
+    return runs.get(call.store, id)
+
+
+@router.post("/runs/{id}/cancel", response_model=Run)
+def cancel_run(call: Call, id: Id) -> object:
+    """What was committed stays learned. A run that has ended is left as it is."""
+    return runs.cancel(call.store, id, call.key)
+
+
+@router.post("/experiments", status_code=202, response_model=Experiment)
+def start_experiment(call: Call, experiment: NewExperiment) -> object:
+    """Make an agent NAME.VARIANT.SEED for each variant and seed, and start a run for each."""
+    return experiments.start(call.store, experiment, call.key)
+
+
+@router.get("/experiments", response_model=Page[Experiment])
+def list_experiments(call: Call, cursor: NameCursor = "", limit: Limit = 100) -> object:
+    return experiments.listed(call.store, cursor, limit)
+
+
+@router.get("/experiments/{name}", response_model=ExperimentResult)
+def read_experiment(call: Call, name: Id, points: Points = 500) -> object:
+    """Each variant's mean learning curve, and its spread over the seeds."""
+    return experiments.result(call.store, name, points)
+
+
+@router.post("/experiments/{name}/cancel", response_model=Experiment)
+def cancel_experiment(call: Call, name: Id) -> object:
+    return experiments.cancel(call.store, name, call.key)
+
+
+@router.delete("/experiments/{name}", status_code=204, response_model=None)
+def delete_experiment(call: Call, name: Id) -> object:
+    """With its agents."""
+    return experiments.delete(call.store, name, call.key)

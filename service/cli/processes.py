@@ -1,0 +1,122 @@
+"""Wiring up a server or a worker."""
+
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+
+from service.errors import Invalid
+from service.jobs import queue
+from service.settings import Settings
+from service.storage.database import Database
+from service.storage.migrate import migrate
+from service.training.store import Store
+from service.training.warmup import warm_up
+
+log = logging.getLogger(__name__)
+
+# How long one thread may keep another from the interpreter. Python's 5 ms would be added to a read
+# each time that it came back from the database while a batch or an evaluation was under way.
+SWITCH_SECONDS = 0.0002
+GRACE_SECONDS = 20  # for the requests in flight, after SIGTERM
+
+
+def migrated(settings: Settings) -> Database:
+    database = Database(settings.database_url.get_secret_value())
+    migrate(database, also=partial(queue.migrate, database))
+    return database
+
+
+def _ready(settings: Settings) -> Store:
+    database = migrated(settings)
+    store = Store(settings, database, queue.Queue(database).enqueue)
+    warm_up()
+    return store
+
+
+def serve(settings: Settings) -> None:
+    import uvicorn
+
+    from service.api.access import Keys
+    from service.api.app import make_app
+
+    keys = Keys(settings)
+    log.info("Starting; the first start compiles the learner, which takes a while")
+    app = make_app(_ready(settings), keys)
+    sys.setswitchinterval(SWITCH_SECONDS)
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        ws="none",
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    # uvicorn raises the signal again once it has finished; by then it should end us cleanly.
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *_: sys.exit(0))
+    with _listen(settings) as listener, nullcontext() if settings.no_worker else _child(settings):
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(settings: Settings) -> socket.socket:
+    host, family = settings.host, socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        raise Invalid(
+            f"cannot listen on {host}:{settings.port}: {error.strerror}", "--port"
+        ) from None
+    log.info(
+        "Serving on http://%s:%s", f"[{host}]" if ":" in host else host, listener.getsockname()[1]
+    )
+    return listener
+
+
+@contextmanager
+def _child(settings: Settings) -> Iterator[None]:
+    """Keep a worker running. It stops when the pipe closes, even if this process is killed."""
+    command = [sys.executable, "-P", "-m", "service.cli", "worker", "--child"]
+    environment = os.environ | {"QSTEAD_DATABASE_URL": settings.database_url.get_secret_value()}
+    (reading, writing), stop = os.pipe(), threading.Event()
+
+    def supervise() -> None:
+        while not stop.is_set():
+            status = subprocess.call(command, stdin=reading, env=environment)
+            if not stop.wait(1):
+                log.warning("The worker exited with %s; starting another", status)
+
+    supervisor = threading.Thread(target=supervise, daemon=True)
+    supervisor.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        os.close(writing)
+        supervisor.join(GRACE_SECONDS)
+
+
+def work(settings: Settings, child: bool) -> None:
+    from service.jobs import worker
+
+    stop = threading.Event()
+
+    def follow_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        stop.set()
+
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *_: stop.set())
+    if child:
+        threading.Thread(target=follow_parent, daemon=True).start()
+        if hasattr(os, "nice"):
+            os.nice(10)  # Requests come first.
+    worker.work(_ready(settings), stop)

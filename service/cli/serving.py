@@ -1,0 +1,78 @@
+"""The commands that open the database: serve, worker and migrate."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from service.errors import QsteadError
+
+if TYPE_CHECKING:
+    from service.settings import Settings
+
+_database_url = click.option(
+    "--database-url", metavar="URL", help="sqlite:///qstead.db by default, or postgresql://..."
+)
+
+
+@contextmanager
+def _settings(**options: Any) -> Iterator["Settings"]:
+    """The options given, over the QSTEAD_* variables. A refusal becomes one line."""
+    from pydantic import ValidationError
+
+    from service.cli import logs
+    from service.settings import Settings
+
+    try:
+        settings = Settings(**{name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise click.ClickException(
+            f"QSTEAD_{first['loc'][0]}".upper() + f": {first['msg']}"
+        ) from None
+    logs.configure(settings.log_level)
+    try:
+        yield settings
+    except QsteadError as error:
+        cause = (
+            f"cannot use the database: {error.__cause__}" if error.status == 503 else error.detail
+        )
+        raise click.ClickException(" ".join(cause.split())) from None
+
+
+@click.command()
+@click.option("--host", help="127.0.0.1 by default. Beyond loopback it needs QSTEAD_API_KEY.")
+@click.option("--port", type=int, help="8000 by default.")
+@_database_url
+@click.option("--no-worker", is_flag=True, default=None, help="Leave runs to `qstead worker`.")
+def serve(**options: Any) -> None:
+    """Migrate the database, then serve."""
+    with _settings(**options) as settings:
+        from service.cli import processes
+
+        processes.serve(settings)
+
+
+@click.command()
+@_database_url
+@click.option("--child", is_flag=True, hidden=True)
+def worker(child: bool, **options: Any) -> None:
+    """Carry out training runs."""
+    with _settings(**options) as settings:
+        from service.cli import processes
+
+        processes.work(settings, child)
+
+
+@click.command()
+@_database_url
+def migrate(**options: Any) -> None:
+    """Bring the database up to this version."""
+    with _settings(**options) as settings:
+        from service.cli import processes
+
+        processes.migrated(settings)
+
+
+COMMANDS = (serve, worker, migrate)

@@ -1,0 +1,224 @@
+"""The environments that a request may name, and what each one is."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from service.environments import textbook
+from service.environments.finite import Finite, of_toy_text
+from service.environments.presets import PRESETS, Preset
+from service.errors import Invalid, NotFound, quoted
+from service.schemas import limits
+from service.schemas.agents import Input
+from service.schemas.environments import EnvironmentInfo, EnvironmentSpec
+
+MAX_STEPS = 1_000  # where an environment has no cap of its own
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    id: str
+    description: str
+    options: dict[str, list[Any]] = field(default_factory=dict)
+    inputs: tuple[str, ...] = ()
+    build: Callable[[], Finite] | None = None  # if it is not Gymnasium's
+    toy_text: bool = False
+    layout: list[str] | None = None
+    arrows: list[str] | None = None
+    module: str = ""  # which registers it, as `module:`
+
+
+@dataclass(frozen=True)
+class Environment:
+    """An entry with its options applied."""
+
+    entry: Entry
+    actions: list[Any]
+    max_steps: int
+    inputs: list[Input] = field(default_factory=list)
+    bounds: tuple[float, float] | None = None  # of a continuous action
+    finite: Finite | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    layout: list[str] | None = None
+
+    def make(self) -> gymnasium.Env[Any, Any]:
+        return _make(self.entry, self.options)
+
+    def preset(self, algorithm: str) -> Preset:
+        family = "q_learning" if algorithm.endswith("sarsa") else algorithm
+        return PRESETS.get(self.entry.id, {}).get(family, Preset({}, 1_000))
+
+    def info(self) -> EnvironmentInfo:
+        presets = PRESETS.get(self.entry.id, {})
+        return EnvironmentInfo(
+            id=self.entry.id,
+            description=self.entry.description,
+            finite=self.finite is not None,
+            actions=self.actions,
+            continuous_actions=self.bounds is not None,
+            inputs=[item.name for item in self.inputs],
+            max_steps=self.max_steps,
+            options=self.entry.options,
+            layout=self.layout,
+            arrows=self.entry.arrows,
+            presets={name: p.settings | {"episodes": p.episodes} for name, p in presets.items()},
+        )
+
+
+_EITHER = [False, True]
+_CLOCKWISE, _LAKE_ARROWS = ["up", "right", "down", "left"], ["left", "down", "right", "up"]
+_CAR = ("position", "velocity")
+
+BUILT_IN = (
+    Entry("Commute-v0", "A side road and a highway, worth 3 and 5.", build=textbook.commute),
+    Entry("RandomWalk-v0", "Five states in a line, worth 1/6 to 5/6.", build=textbook.random_walk),
+    Entry(
+        "WindyGridworld-v0",
+        "Cross a grid while the wind pushes upward.",
+        build=textbook.windy_gridworld,
+        layout=textbook.WINDY_LAYOUT,
+        arrows=_CLOCKWISE,
+    ),
+    Entry(
+        "FrozenLake-v1",
+        "Cross slippery ice between holes.",
+        {"is_slippery": _EITHER, "map_name": ["4x4", "8x8"]},
+        toy_text=True,
+        arrows=_LAKE_ARROWS,
+    ),
+    Entry(
+        "FrozenLake8x8-v1",
+        "Cross a larger frozen lake.",
+        {"is_slippery": _EITHER},
+        toy_text=True,
+        arrows=_LAKE_ARROWS,
+    ),
+    Entry(
+        "CliffWalking-v1",
+        "Walk along a cliff without falling.",
+        {"is_slippery": _EITHER},
+        toy_text=True,
+        layout=["F" * 12] * 3 + ["S" + "H" * 10 + "G"],
+        arrows=_CLOCKWISE,
+    ),
+    Entry("Taxi-v4", "Fetch a passenger and drop them off.", {"is_rainy": _EITHER}, toy_text=True),
+    Entry("Blackjack-v1", "Hit or stick.", {"natural": _EITHER, "sab": _EITHER}),
+    Entry(
+        "CartPole-v1",
+        "Balance a pole on a cart.",
+        {"sutton_barto_reward": _EITHER},
+        ("position", "velocity", "angle", "angular_velocity"),
+    ),
+    Entry("MountainCar-v0", "Rock a weak car up a hill.", inputs=_CAR),
+    Entry("MountainCarContinuous-v0", "The same, with a throttle that costs fuel.", inputs=_CAR),
+    Entry(
+        "Acrobot-v1",
+        "Swing a two-link arm above a line.",
+        inputs=("cos_1", "sin_1", "cos_2", "sin_2", "velocity_1", "velocity_2"),
+    ),
+    Entry("Pendulum-v1", "Swing a pendulum up and hold it.", inputs=("cos", "sin", "velocity")),
+)
+_POSTED = Entry("mdp", "A finite MDP that a client posted.")
+
+
+class Catalog:
+    def __init__(self, added: Iterable[str] = ()) -> None:
+        """`added` are the operator's Gymnasium ids, each perhaps after `module:`."""
+        self.entries = {entry.id: entry for entry in BUILT_IN}
+        for text in added:
+            module, colon, name = text.rpartition(":")
+            entry = Entry(name, "Added by the operator.", module=module + colon)
+            try:
+                _open(self.entries.setdefault(name, entry), (), None)
+            except (gymnasium.error.Error, ImportError) as error:
+                raise Invalid(f"cannot make {text}: {error}", "QSTEAD_ENVIRONMENTS") from error
+
+    def named(self, name: str) -> Environment:
+        if name not in self.entries:
+            raise NotFound(self._unknown(name))
+        return self.open(name)
+
+    def open(self, spec: str | EnvironmentSpec) -> Environment:
+        spec = EnvironmentSpec(id=spec) if isinstance(spec, str) else spec
+        if spec.mdp and not (spec.id or spec.options):
+            finite = Finite.of_spec(spec.mdp)
+            return Environment(_POSTED, finite.actions, spec.max_steps or MAX_STEPS, finite=finite)
+        if spec.mdp or not spec.id:
+            raise Invalid("give either `id`, with any `options`, or `mdp`", "environment")
+        if not (entry := self.entries.get(spec.id)):
+            raise Invalid(self._unknown(spec.id), "environment")
+        for name, value in spec.options.items():
+            if name not in entry.options:
+                detail = f"{entry.id} takes only the options {list(entry.options)}"
+                raise Invalid(detail, f"environment.options.{name}")
+            if value not in entry.options[name]:
+                raise Invalid(
+                    f"must be one of {entry.options[name]}", f"environment.options.{name}"
+                )
+        return _open(entry, tuple(spec.options.items()), spec.max_steps)
+
+    def _unknown(self, name: str) -> str:
+        stem = name.partition("-v")[0].casefold()
+        for known in self.entries:
+            if known.partition("-v")[0].casefold() == stem:
+                return f"{quoted(name)} is retired or misspelled; use {known}"
+        return f"{quoted(name)} is not in the catalog: {', '.join(self.entries)}"
+
+
+def _make(entry: Entry, options: dict[str, Any]) -> gymnasium.Env[Any, Any]:
+    """With no time limit: the loops count steps themselves."""
+    name = entry.module + entry.id
+    return gymnasium.make(name, max_episode_steps=-1, disable_env_checker=True, **options)
+
+
+@lru_cache(maxsize=64)
+def _open(entry: Entry, chosen: tuple[tuple[str, Any], ...], cap: int | None) -> Environment:
+    if entry.build:
+        finite = entry.build()
+        return Environment(
+            entry, finite.actions, cap or MAX_STEPS, finite=finite, layout=entry.layout
+        )
+    options = dict(chosen)
+    env = _make(entry, options)
+    env.close()
+    cap = cap or min(gymnasium.spec(entry.id).max_episode_steps or MAX_STEPS, limits.EPISODE_STEPS)
+    actions, bounds = _actions(entry, env.action_space)
+    if not entry.toy_text:
+        inputs = _inputs(entry, env.observation_space)
+        return Environment(entry, actions, cap, inputs, bounds, options=options)
+    lake = getattr(env.unwrapped, "desc", None) if entry.arrows else None
+    layout = entry.layout if lake is None else [row.tobytes().decode() for row in lake]
+    return Environment(entry, actions, cap, finite=of_toy_text(env.unwrapped), layout=layout)
+
+
+def _actions(
+    entry: Entry, space: spaces.Space[Any]
+) -> tuple[list[Any], tuple[float, float] | None]:
+    if isinstance(space, spaces.Discrete):
+        return list(range(space.start, space.start + space.n)), None
+    if isinstance(space, spaces.Box) and space.shape == (1,) and space.is_bounded():
+        low, high = float(space.low[0]), float(space.high[0])
+        return [low, (low + high) / 2, high], (low, high)
+    detail = f"{entry.id} acts in {space}; only Discrete or one bounded number will do"
+    raise Invalid(detail, "QSTEAD_ENVIRONMENTS")
+
+
+def _inputs(entry: Entry, space: spaces.Space[Any]) -> list[Input]:
+    """A Box gives inputs, with no range where it is unbounded. Other spaces give labels."""
+    if not isinstance(space, spaces.Box):
+        return []
+    if space.low.size > limits.INPUTS:
+        detail = f"{entry.id} observes {space.low.size} numbers; the limit is {limits.INPUTS}"
+        raise Invalid(detail, "QSTEAD_ENVIRONMENTS")
+
+    def bound(value: np.floating[Any]) -> float | None:
+        return float(str(value)) if abs(float(value)) < 1e30 else None
+
+    names = entry.inputs or [f"x{i}" for i in range(space.low.size)]
+    ends = zip(names, space.low.flat, space.high.flat, strict=True)
+    return [Input(name=name, low=bound(low), high=bound(high)) for name, low, high in ends]

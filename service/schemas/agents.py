@@ -1,0 +1,182 @@
+"""Agents: what a client may say of one, and what comes back."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field, StrictBool, StrictInt
+
+from service.schemas import limits
+from service.schemas.common import (
+    Action,
+    Model,
+    Moderate,
+    Name,
+    Number,
+    Probability,
+    Text,
+    Whole,
+    examples,
+)
+from service.schemas.environments import EnvironmentSpec
+
+Algorithm = Literal["td0", "q_learning", "sarsa", "expected_sarsa", "fql"]
+Inference = Literal["vote", "strongest", "blend"]
+
+
+class Schedule(Model):
+    """A rate that moves with a count n: end + (start − end) · decayⁿ · h / (h + n)."""
+
+    start: Probability
+    end: Probability = 0
+    decay: Annotated[Number, Field(gt=0, le=1)] = 1
+    halves_after: Annotated[Moderate, Field(ge=1)] | None = None
+    """h above. Left out, the fraction is 1."""
+    per: Literal["episode", "update", "visit"] = "episode"
+    """What n counts: finished episodes, transitions learned, or visits to the cell or state."""
+
+
+Alpha = Annotated[Number, Field(gt=0, le=1)] | Literal["1/n"] | Schedule
+Epsilon = Probability | Schedule
+Replay = Annotated[StrictInt, Field(ge=0, le=limits.REPLAY)]
+Seconds = Annotated[Number, Field(gt=0, le=366 * 86_400)]
+Count = Annotated[StrictInt, Field(ge=1, le=limits.SETS)]
+
+
+class FuzzySet(Model):
+    name: Text
+    points: Annotated[list[Moderate], Field(min_length=3, max_length=4)]
+    """The corners of a triangle or a trapezoid, from left to right."""
+
+
+class Input(Model):
+    """A continuous variable. Values beyond its range count as the nearest end."""
+
+    name: Text
+    low: Moderate | None = None
+    high: Moderate | None = None
+    bins: Count | None = None
+    """Tabular agents: how many equal bins."""
+    sets: Count | Annotated[list[FuzzySet], Field(min_length=1, max_length=limits.SETS)] | None = (
+        None
+    )
+    """fql: how many evenly spaced triangles, or the sets themselves."""
+
+
+class ExpertRule(Model):
+    when: dict[Text, Text | Annotated[list[Text], Field(min_length=1)]] = Field(alias="if")
+    """A set, or several, for some of the inputs. An input left out may be anything."""
+    then: Action
+
+
+class PolicySpec(Model):
+    """What acts for a td0 agent: a `table`, or another `agent`'s greedy choice."""
+
+    table: dict[str, Text | Number | dict[str, Probability]] | None = None
+    """For each state, an action or each action's probability. Other states are uniform."""
+    agent: Name | None = None
+    """It is copied, so that its later learning changes nothing here."""
+    snapshot: Name | None = None
+
+
+class Tuning(Model):
+    """The settings that may change during an agent's life."""
+
+    alpha: Alpha | None = None
+    """The step size: a number, "1/n" for the sample mean, or a schedule."""
+    epsilon: Epsilon | None = None
+    """The probability of exploring: a number or a schedule."""
+    gamma: Probability | None = None
+    """The discount."""
+    trace_decay: Probability | None = None
+    """λ; 0 is the one-step rule."""
+    replay: Replay | None = None
+    """Remembered transitions learned again after each new one."""
+    rules: Annotated[list[ExpertRule], Field(max_length=limits.EXPERT_RULES)] | None = None
+    """fql: expert knowledge to start from."""
+    decision_ttl: Seconds | None = None
+    """How long a decision waits for its outcome, in seconds."""
+    frozen: StrictBool | None = None
+    """Stops all learning; reads and decisions go on."""
+
+
+class AgentChange(Tuning):
+    model_config = examples({"alpha": 0.25})
+
+
+class Design(Tuning):
+    """Everything about an agent but its name. What is left out gets a default."""
+
+    algorithm: Algorithm | None = None
+    environment: Text | EnvironmentSpec | None = None
+    """It supplies the actions, the inputs and tuned defaults."""
+    actions: Annotated[list[Action], Field(min_length=1, max_length=limits.ACTIONS)] | None = None
+    inputs: Annotated[list[Input], Field(min_length=1, max_length=limits.INPUTS)] | None = None
+    initial_value: Moderate | Literal["auto"] | None = None
+    """The value of an untouched cell. fql: "auto" derives a hopeful one from the rewards seen."""
+    inference: Inference | None = None
+    """fql: how the rules that fire arrive at one action."""
+    policy: Literal["uniform"] | PolicySpec | None = None
+    """td0: what acts in an environment."""
+    seed: Whole | None = None
+
+
+class NewAgent(Design):
+    model_config = examples({"name": "commute", "algorithm": "td0", "alpha": 0.5, "gamma": 1})
+
+    name: Name
+    algorithm: Algorithm
+
+
+class Config(Model):
+    """An agent's settings with every default filled in, as they are stored."""
+
+    algorithm: Algorithm
+    environment: str | EnvironmentSpec | None
+    actions: list[Action] | None
+    inputs: list[Input] | None
+    alpha: Alpha
+    epsilon: Epsilon
+    gamma: float
+    trace_decay: float
+    replay: int
+    initial_value: float | Literal["auto"]
+    inference: Inference | None
+    rules: list[ExpertRule] | None
+    policy: Literal["uniform"] | PolicySpec | None
+    seed: int
+    decision_ttl: float
+    frozen: bool
+
+
+class AgentInfo(Config):
+    name: str
+    version: int
+    """Raised by each change."""
+    updates: int
+    """Transitions learned."""
+    episodes: int
+    """Episodes finished, by clients and on the server."""
+    out_of_range: dict[str, int]
+    """For each input, how many learned transitions began beyond its range."""
+    active_run: str | None
+    created_at: datetime
+
+
+class Named(Model):
+    model_config = examples({"name": "before-launch"})
+
+    name: Name
+
+
+class Clone(Named):
+    model_config = examples({"name": "commute-copy"})
+
+    snapshot: Name | None = None
+    """Copy the agent as it was then."""
+
+
+class Snapshot(Model):
+    name: Name
+    version: Whole
+    updates: Whole
+    created_at: datetime

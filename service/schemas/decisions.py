@@ -1,0 +1,54 @@
+"""Live decisions, and the outcomes that follow them."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import StrictBool, with_config
+
+from service.schemas.common import Action, Model, State, examples
+from service.schemas.learning import Allowed, FiredRule, Result
+
+DecisionStatus = Literal["pending", "learned", "expired", "void"]
+
+
+class Question(Model):
+    model_config = examples({"state": {"load": 70, "latency": 250}, "allowed_actions": [0, 1]})
+
+    state: State
+    allowed_actions: Allowed | None = None
+    explore: StrictBool = True
+    episode: Any = None
+    """Any id. It keeps the traces of interleaved episodes apart."""
+    explain: StrictBool = False
+    """fql: list the rules that fired."""
+
+
+class Decision(Model):
+    id: str
+    action: Action
+    probability: float | None
+    """Of taking this action; null for a blend."""
+    version: int
+    expires_at: datetime
+    rules: list[FiredRule] | None = None
+
+
+class DecisionRecord(Decision):
+    state: State
+    status: DecisionStatus
+    """`void` after the agent's table was replaced, as by a restore."""
+    created_at: datetime
+
+
+@with_config(
+    examples({"reward": -1.5, "next_state": {"load": 60, "latency": 120}}) | {"extra": "forbid"}
+)
+class Outcome(Result, total=False):
+    applied_action: Action | None
+    """What was really done, if the advice was overruled."""
+
+
+class Credited(Model):
+    applied: int
+    """1, or 0 if this outcome was learned before."""
+    version: int

@@ -1,0 +1,138 @@
+"""Experience going in, and values coming out."""
+
+from typing import Annotated, Any, Required
+
+from pydantic import ConfigDict, Field, StrictBool, with_config
+from typing_extensions import TypedDict
+
+from service.schemas import limits
+from service.schemas.common import Action, Item, Model, Number, State, examples
+
+Column = Annotated[list[Item], Field(max_length=limits.BATCH, fail_fast=True)]
+Allowed = Annotated[list[Action], Field(max_length=limits.ACTIONS)]
+
+_CLOSED = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+@with_config(_CLOSED)
+class Result(TypedDict, total=False):
+    """What followed an action."""
+
+    reward: Required[Number]
+    next_state: State | None
+    """Not needed when `terminated`."""
+    terminated: StrictBool
+    """The episode reached its end: nothing more can be earned."""
+    truncated: StrictBool
+    """The episode was cut short: `next_state` still has a value."""
+    next_allowed_actions: Allowed | None
+    next_action: Action | None
+    """sarsa: the action taken in `next_state`."""
+
+
+@with_config(_CLOSED)
+class Transition(Result, total=False):
+    state: Required[State]
+    action: Action | None
+    episode: Any
+    """Any id. It keeps the traces of interleaved episodes apart."""
+
+
+@with_config(_CLOSED)
+class Columns(TypedDict, total=False):
+    """Transitions with a list for each field, all of one length."""
+
+    state: Required[Column[State]]
+    action: Column[Action | None]
+    reward: Required[Column[Number]]
+    next_state: Column[State | None]
+    terminated: Column[StrictBool]
+    truncated: Column[StrictBool]
+    next_allowed_actions: Column[Allowed | None]
+    next_action: Column[Action | None]
+    episode: Column[Any]
+
+
+class Batch(Model):
+    """Transitions as rows or as columns."""
+
+    model_config = examples(
+        {
+            "transitions": [
+                {"state": "side_road", "reward": -5, "next_state": "highway"},
+                {"state": "highway", "reward": 6, "terminated": True},
+            ]
+        }
+    )
+
+    transitions: Column[Transition] | None = None
+    columns: Columns | None = None
+
+
+class Learned(Model):
+    applied: int
+    version: int
+    mean_abs_td_error: float
+
+
+class Query(Model):
+    model_config = examples({"states": ["side_road", "highway"]})
+
+    states: Annotated[list[State], Field(max_length=limits.QUERY)]
+    explain: StrictBool = False
+    """fql: list the rules that fire."""
+
+
+class FiredRule(Model):
+    rule: int
+    condition: str
+    strength: float
+    action_values: dict[str, float]
+    visits: float
+
+
+class Value(Model):
+    state: State
+    value: float
+    visits: float
+    action_values: dict[str, float]
+    best_action: Action | None
+    version: int
+    rules: list[FiredRule] | None = None
+
+
+class Values(Model):
+    version: int
+    results: list[Value]
+
+
+class TableRow(Model):
+    """A state, or a fuzzy rule by its condition."""
+
+    state: str
+    value: float
+    visits: float
+    action_values: dict[str, float]
+    action_visits: dict[str, float]
+    best_action: Action | None
+
+
+class RuleSentence(Model):
+    rule: int
+    sentence: str
+    condition: str
+    action: Action | None
+    """Null while the rule has neither experience nor an expert's action."""
+    expert_action: Action | None
+    margin: float | None
+    """How far the action's value is above the best other's."""
+    visits: float
+    action_values: dict[str, float]
+
+
+class ErrorHistory(Model):
+    """The mean |TD error| in equal stretches of the agent's whole life."""
+
+    updates: list[int]
+    """The number of transitions learned at the end of each stretch."""
+    mean_abs_td_error: list[float]

@@ -1,0 +1,32 @@
+"""The stated limits of size and nesting. Past one, a request is refused."""
+
+JSON_BYTES = 32 * 2**20
+FILE_BYTES = 512 * 2**20
+BATCH = 100_000  # transitions in one request
+QUERY = 10_000  # states in one request
+STEPS = 10_000  # environment steps in one request
+PAGE = 10_000
+
+LABEL_BYTES = 2_000  # a state's text, which must fit in a Postgres index entry
+NESTING = 32
+ACTIONS = 1_000
+INPUTS = 16
+SETS = 1_000  # fuzzy sets or bins on one input
+RULES = 200_000
+FIRING = 4_096  # rules that fire at once
+EXPERT_RULES = 10_000
+CELLS = 20_000_000  # states × actions in one table
+REPLAY = 256
+REPLY_VALUES = 2_000_000  # states × actions in one query, and states × rules that fire
+WORK = 3_000_000_000  # transitions × (1 + replay) × rules that fire × actions, in one request
+
+OPEN_EPISODES = 1_000  # with a trace, for each agent
+EPISODE_STEPS = 100_000
+RUN_EPISODES = 10_000_000
+EVALUATION_EPISODES = 10_000
+EVALUATION_STEPS = 2_000_000  # episodes × step cap in Gymnasium; 50 times that in a finite MDP
+MDP_OUTCOMES = 200_000
+EXPERIMENT_RUNS = 500
+EXPERIMENT_ROWS = 1_000_000  # rules or states, over all its agents
+SNAPSHOTS = 100  # for each agent
+DECISIONS = 1_000_000  # kept for each agent

@@ -1,0 +1,122 @@
+"""Agents' own rows: their heads and their settings."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+from pydantic_core import from_json
+
+from service.errors import NotFound, quoted
+from service.learning.blueprint import Blueprint
+from service.schemas.agents import Config
+from service.storage import tables
+from service.storage.sql import Row, run, upsert
+from service.storage.tables import agents, configs
+
+
+class Head(NamedTuple):
+    """The small part of an agent that every write reads."""
+
+    id: int
+    name: str
+    version: int
+    revision: int
+    decisions: int
+    active_run: str | None
+    paused_at: float | None
+
+
+_HEADS = f"SELECT {', '.join(Head._fields)} FROM agents WHERE name IN (?) ORDER BY id"
+
+
+def missing(name: str) -> NotFound:
+    return NotFound(f"there is no agent {quoted(name)}; GET /v1/agents lists them")
+
+
+def heads(connection: sa.Connection, names: list[str], lock: bool = False) -> dict[str, Head]:
+    """Those that exist. A lock lasts until the transaction ends."""
+    rows = run(connection, f"{_HEADS} FOR UPDATE" if lock else _HEADS, names)
+    return {row[1]: Head(*row) for row in rows.all()}
+
+
+def head(connection: sa.Connection, name: str, lock: bool = False) -> Head:
+    if found := heads(connection, [name], lock).get(name):
+        return found
+    raise missing(name)
+
+
+def config(connection: sa.Connection, agent_id: int) -> Config:
+    text = run(connection, "SELECT config FROM configs WHERE agent_id = ?", agent_id).scalar_one()
+    return Config.model_validate_json(text)
+
+
+def progress(connection: sa.Connection, agent_id: int) -> tuple[dict[str, Any], bool]:
+    """The tallies, and whether only tried actions count."""
+    sql = "SELECT progress, tried_only FROM agents WHERE id = ?"
+    text, tried_only = run(connection, sql, agent_id).one()
+    return from_json(text), bool(tried_only)
+
+
+def described(
+    connection: sa.Connection, *, name: str | None = None, after: str = "", limit: int = 1
+) -> Sequence[Row]:
+    """Agents with their settings: the one with this name, or those `after` a name."""
+    wanted = agents.c.name == name if name else agents.c.name > after
+    query = sa.select(agents, configs.c.config).join(configs).where(wanted)
+    return connection.execute(query.order_by(agents.c.name).limit(limit)).all()
+
+
+def insert(connection: sa.Connection, name: str, blueprint: Blueprint) -> Head:
+    """A new agent, whose image must be saved in the same transaction."""
+    settings, now = blueprint.config, time.time()
+    row = {"name": name, "version": 0, "revision": 0, "decisions": 0, "created_at": now}
+    blank = {"initial_value": 0, "tried_only": False, "progress": ""}
+    statement = agents.insert().values(
+        algorithm=settings.algorithm, paused_at=now if settings.frozen else None, **row, **blank
+    )
+    connection.execute(statement)
+    made = head(connection, name)
+    upsert(connection, configs, made.id, config=[settings.model_dump_json()])
+    if not blueprint.predicts:
+        labels = blueprint.actions.labels
+        upsert(connection, tables.actions, made.id, number=range(len(labels)), label=labels)
+    if blueprint.space.sets:
+        _insert_sets(connection, made.id, blueprint)
+    return made
+
+
+def _insert_sets(connection: sa.Connection, agent_id: int, blueprint: Blueprint) -> None:
+    space = blueprint.space
+    inputs = np.repeat(np.arange(space.size), space.shape)
+    numbers = np.arange(len(inputs)) - space.grid.first[inputs]
+    upsert(
+        connection,
+        tables.input_sets,
+        agent_id,
+        input_number=inputs,
+        number=numbers,
+        input=[space.names[i] for i in inputs],
+        name=[fuzzy.name for sets in space.sets for fuzzy in sets],
+        **dict(zip("abcd", space.grid.corners.T, strict=True)),
+        low=space.grid.low[inputs],
+        high=space.grid.high[inputs],
+        rule_offset=numbers * (space.rows // np.cumprod(space.shape))[inputs],
+    )
+
+
+def reconfigure(connection: sa.Connection, agent: Head, settings: Config) -> None:
+    upsert(connection, configs, agent.id, config=[settings.model_dump_json()])
+    change(connection, agent.id, version=agent.version + 1, revision=agent.revision + 1)
+
+
+def change(connection: sa.Connection, agent_id: int, **values: Any) -> None:
+    assignments = ", ".join(f"{name} = ?" for name in values)
+    run(connection, f"UPDATE agents SET {assignments} WHERE id = ?", *values.values(), agent_id)
+
+
+def delete(connection: sa.Connection, agent_id: int) -> None:
+    for table in tables.states, tables.cells, tables.episodes, tables.receipts:
+        connection.execute(table.delete().where(table.c.agent_id == agent_id))
+    connection.execute(agents.delete().where(agents.c.id == agent_id))

@@ -1,0 +1,156 @@
+"""The tables, as the migrations leave them. Times are seconds since 1970, UTC."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+Id = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+Key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")  # Sorted alike on both.
+
+
+def column(name: str, kind: Any, nullable: bool = False, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=nullable, **options)
+
+
+def key(name: str, kind: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def owner(primary_key: bool = True) -> sa.Column[Any]:
+    """The agent with which a row is deleted."""
+    agent = sa.ForeignKey("agents.id", ondelete="CASCADE")
+    return sa.Column("agent_id", Id, agent, primary_key=primary_key, nullable=False)
+
+
+agents = sa.Table(
+    "agents",
+    metadata,
+    sa.Column("id", Id, primary_key=True),  # Never used twice: caches are keyed by it.
+    column("name", Key, unique=True),
+    column("algorithm", sa.Text),
+    column("version", sa.BigInteger),
+    column("revision", sa.BigInteger),  # of the settings
+    column("initial_value", sa.Double),
+    column("tried_only", sa.Boolean),
+    column("progress", sa.Text),
+    column("decisions", sa.BigInteger),
+    column("active_run", sa.Text, nullable=True),
+    column("paused_at", sa.Double, nullable=True),  # since when it is frozen or in a run
+    column("created_at", sa.Double),
+    sqlite_autoincrement=True,
+)
+
+# Apart from `agents`, whose row each commit writes again.
+configs = sa.Table("configs", metadata, owner(), column("config", sa.Text))
+
+actions = sa.Table(
+    "actions", metadata, owner(), key("number", sa.Integer), column("label", sa.Text)
+)
+
+input_sets = sa.Table(
+    "input_sets",
+    metadata,
+    owner(),
+    key("input_number", sa.Integer),
+    key("number", sa.Integer),
+    column("input", sa.Text),
+    column("name", sa.Text),
+    *(column(name, sa.Double) for name in ("a", "b", "c", "d", "low", "high")),
+    column("rule_offset", sa.Integer),
+)
+
+# The next three grow by the million. They have no foreign key, which Postgres checks row by row.
+states = sa.Table(
+    "states",
+    metadata,
+    key("agent_id", Id),
+    key("number", sa.Integer),
+    column("label", Key),
+    sa.Index("states_by_label", "agent_id", "label"),
+    sqlite_with_rowid=False,
+)
+
+cells = sa.Table(
+    "cells",
+    metadata,
+    key("agent_id", Id),
+    key("state", sa.Integer),
+    key("action", sa.Integer),
+    column("value", sa.Double),
+    column("visits", sa.Double),
+    sqlite_with_rowid=False,
+)
+
+episodes = sa.Table(
+    "episodes",
+    metadata,
+    key("agent_id", Id),
+    key("episode", sa.BigInteger),
+    column("total_reward", sa.Double),
+    column("steps", sa.Integer),
+    sqlite_with_rowid=False,
+)
+
+# Open traces, blocks of replay memory, the episode under way and a td0 agent's copied policy.
+parts = sa.Table("parts", metadata, owner(), key("name", Key), column("data", sa.LargeBinary))
+
+snapshots = sa.Table(
+    "snapshots",
+    metadata,
+    owner(),
+    key("name", Key),
+    column("version", sa.BigInteger),
+    column("updates", sa.BigInteger),
+    column("created_at", sa.Double),
+    column("archive", sa.LargeBinary),
+)
+
+decisions = sa.Table(
+    "decisions",
+    metadata,
+    owner(),
+    key("number", sa.BigInteger),
+    column("token", sa.Text),  # The random half of its id.
+    column("status", sa.Text),
+    column("expires_at", sa.Double, index=True),
+    column("record", sa.Text),
+    sqlite_with_rowid=False,
+)
+
+receipts = sa.Table(
+    "receipts",
+    metadata,
+    key("agent_id", Id),  # 0 for a write that has no agent yet, or none afterwards
+    key("scope", Key),
+    column("request", sa.Text),
+    column("created_at", sa.Double, index=True),
+    column("reply", sa.LargeBinary),
+)
+
+experiments = sa.Table("experiments", metadata, key("name", Key), column("created_at", sa.Double))
+
+runs = sa.Table(
+    "runs",
+    metadata,
+    key("id", Key),
+    owner(primary_key=False),
+    column("experiment", Key, nullable=True, index=True),
+    column("variant", sa.Text, nullable=True),
+    column("status", sa.Text),
+    column("episodes", sa.BigInteger),
+    column("episodes_done", sa.BigInteger),
+    column("steps", sa.BigInteger),
+    column("target_return", sa.Double, nullable=True),
+    column("window", sa.Integer),
+    column("mean_return", sa.Double, nullable=True),
+    column("reached_target", sa.Boolean),
+    column("cpu_seconds", sa.Double),
+    column("error", sa.Text, nullable=True),
+    column("created_at", sa.Double),
+    column("finished_at", sa.Double, nullable=True),
+    sa.Index("runs_by_agent", "agent_id", "id"),
+)
+
+workers = sa.Table("workers", metadata, key("id", Key), column("seen_at", sa.Double))

@@ -1,0 +1,167 @@
+"""An agent in memory, between its image in the database and its learner."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import sqlalchemy as sa
+
+from service.environments.loops import Loop
+from service.errors import Invalid
+from service.learning import kernels
+from service.learning.blueprint import Blueprint
+from service.learning.features import BINS, FUZZY, LABELS
+from service.learning.image import Cells, Episodes, Image, States
+from service.learning.learner import Learner, blank_progress
+from service.schemas import limits
+from service.schemas.labels import label
+from service.storage import agents, images
+from service.storage.agents import Head
+
+EPISODE_PART, POLICY_PART = "episode", "policy"
+_LABEL_BYTES = 120  # that a label takes in memory, beyond its text
+
+
+class Agent:
+    """Only one thread holds it at a time, and readers never do."""
+
+    def __init__(self, blueprint: Blueprint, image: Image, version: int = 0) -> None:
+        self.blueprint, self.version = blueprint, version
+        self.labelled = blueprint.space.kind == LABELS
+        self.states: int = image.progress["states"]
+        rows = self.states if self.labelled else blueprint.space.rows
+        self.learner = Learner(blueprint, rows, image)
+        self.learner.clear(image.states.number if self.labelled else slice(None))
+        self._fill(image.cells)
+
+        self.rows: dict[str, int] = dict(
+            zip(image.states.label, image.states.number.tolist(), strict=True)
+        )
+        self.fetch: Callable[[list[str]], images.Excerpt | None] | None = None
+        self._new: list[str] = []
+        self._text_bytes = sum(map(len, self.rows))
+        self._named_bins = set() if self.labelled else set(self.rows.values())
+
+        self.loop: Loop | None = None
+        self.parts = {name: image.parts.get(name) or b"" for name in (EPISODE_PART, POLICY_PART)}
+        self.finished: list[Episodes] = []
+
+    @classmethod
+    def load(cls, connection: sa.Connection, head: Head, whole: bool = False) -> Self:
+        """A plain table's rows are fetched as they are needed, unless it is wanted `whole`."""
+        config = agents.config(connection, head.id)
+        blueprint = Blueprint(config)
+        image = Image(*agents.progress(connection, head.id))
+        if whole or config.inputs or config.environment or config.replay or config.trace_decay:
+            image.cells = images.read_cells(connection, head.id)
+            image.parts = images.read_parts(connection, head.id)
+            if blueprint.space.kind != FUZZY:
+                image.states = images.read_states(connection, head.id)
+        return cls(blueprint, image, head.version)
+
+    def attach(self, connection: sa.Connection, head: Head) -> None:
+        self.fetch = partial(images.excerpt, connection, head.id)
+
+    @property
+    def footprint(self) -> int:
+        """About how many bytes it takes."""
+        labels = len(self.rows) * _LABEL_BYTES + self._text_bytes
+        extras = 4 * sum(map(len, self.parts.values()))
+        return 8_000 + self.blueprint.footprint + self.learner.footprint + labels + extras
+
+    def _fill(self, cells: Cells) -> None:
+        table = self.learner.core.table
+        table.q[cells.state, cells.action] = cells.value
+        table.visits[cells.state, cells.action] = cells.visits
+
+    def look_up(self, texts: Sequence[str]) -> list[str]:
+        """Bring these states into memory, and give those that the agent has never met."""
+        unknown = [text for text in texts if text not in self.rows]
+        if unknown and len(self.rows) < self.states:
+            found = self.fetch(unknown) if self.fetch else None
+            assert found, "a partly loaded agent is used only while its row is locked"
+            self.learner.clear(np.fromiter(found.numbers.values(), np.int64))
+            self._fill(found.cells)
+            self.rows |= found.numbers
+            self._text_bytes += sum(map(len, found.numbers))
+            return [text for text in unknown if text not in found.numbers]
+        return unknown
+
+    def check_room(self, states: int) -> None:
+        if (self.states + states) * self.blueprint.columns > limits.CELLS:
+            detail = f"would take the table past its limit of {limits.CELLS:,} states × actions"
+            raise Invalid(detail, "state")
+
+    def add(self, texts: list[str]) -> None:
+        """Give each new state a row."""
+        first, self.states = self.states, self.states + len(texts)
+        self.learner.reserve(self.states + 1)
+        self.learner.clear(slice(first, self.states))
+        self.rows.update(zip(texts, range(first, self.states), strict=True))
+        self._new += texts
+        self._text_bytes += sum(map(len, texts))
+
+    def row_of(self, text: str) -> int:
+        if self.look_up([text]):
+            self.check_room(1)
+            self.add([text])
+        return self.rows[text]
+
+    def decide(
+        self, state: Any, mask: Sequence[float], number: int, explore: bool
+    ) -> tuple[float, float]:
+        """As `kernels.decide`. It changes nothing: a state never met borrows a spare row."""
+        now, layout = self.learner.core.now, self.blueprint.layout
+        if not self.labelled:
+            point = self.blueprint.space.points([state], "state")[0]
+        elif self.look_up([text := label(state)]):
+            self.learner.clear(slice(point := self.states, point + 1))
+        else:
+            point = self.rows[text]
+        now[layout.next_state : layout.forbidden] = point
+        now[layout.forbidden : layout.picks] = mask
+        return kernels.decide(self.learner.box, number, explore)
+
+    def take_changes(self) -> Image:
+        """What has changed since the last call."""
+        learner, space = self.learner, self.blueprint.space
+        cells, table = learner.take_cells(), learner.core.table
+        state, action = np.divmod(cells, self.blueprint.columns)
+        changes = Image(
+            learner.progress() | {"states": self.states},
+            table.tried_only,
+            cells=Cells(state, action, table.q.take(cells), table.visits.take(cells)),
+            parts=learner.take_parts(),
+        )
+        if self._new:
+            changes.states = States(np.arange(self.states - len(self._new), self.states), self._new)
+        elif space.kind == BINS and (fresh := sorted(set(state.tolist()) - self._named_bins)):
+            self._named_bins.update(fresh)
+            changes.states = States(np.array(fresh), space.labels(fresh))
+        if (
+            self.loop
+            and (actions := np.array(self.loop.actions).tobytes()) != self.parts[EPISODE_PART]
+        ):
+            self.parts[EPISODE_PART] = changes.parts[EPISODE_PART] = actions
+        if self.finished:
+            changes.episodes = Episodes(*map(np.concatenate, zip(*self.finished, strict=True)))
+        self._new, self.finished = [], []
+        return changes
+
+
+def table_image(blueprint: Blueprint, states: States, cells: Cells, tried_only: bool) -> Image:
+    """Of an agent that has a table from elsewhere. An fql agent's `states` are all its rules."""
+    count = len(states.label) if blueprint.space.kind == LABELS else 0
+    progress = blank_progress(blueprint) | {"states": count, "guesses": 0}
+    return Image(progress, tried_only, states, cells)
+
+
+def blank_image(blueprint: Blueprint, labels: Sequence[str] = ()) -> Image:
+    """Of an agent that has learned nothing. A finite MDP's states come first, as `labels`."""
+    space = blueprint.space
+    if space.kind == FUZZY:
+        labels = space.labels(range(space.rows))
+    progress = blank_progress(blueprint)
+    states = len(labels) if space.kind == LABELS else 0
+    return Image(progress | {"states": states}, states=States(np.arange(len(labels)), labels))

@@ -1,0 +1,61 @@
+"""A thread that serves together the requests that waited together."""
+
+import asyncio
+import queue
+import threading
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from service.errors import Unavailable
+
+Job = TypeVar("Job")
+Reply = bytes | Exception
+
+MOST = 256  # jobs in one group
+
+
+class Batcher(Generic[Job]):
+    """`serve` replies to the first few jobs that it is given, at least one. The rest stay first."""
+
+    def __init__(self, serve: Callable[[list[Job]], list[Reply]], limit: int, name: str) -> None:
+        self._serve, self._limit = serve, limit
+        self._queue: queue.SimpleQueue[tuple[Job, asyncio.Future[bytes]]] = queue.SimpleQueue()
+        self.waiting = 0
+        threading.Thread(target=self._work, name=name, daemon=True).start()
+
+    async def submit(self, job: Job) -> bytes:
+        if self.waiting >= self._limit:
+            raise Unavailable("the server has too many requests waiting; try again shortly")
+        future: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
+        self.waiting += 1
+        try:
+            self._queue.put((job, future))
+            return await future
+        finally:
+            self.waiting -= 1
+
+    def _work(self) -> None:
+        group: list[tuple[Job, asyncio.Future[bytes]]] = []
+        while True:
+            while not group or (len(group) < MOST and not self._queue.empty()):
+                group.append(self._queue.get())
+            group = self._serve_some(group)
+
+    def _serve_some(self, group: list[tuple[Job, Any]]) -> list[tuple[Job, Any]]:
+        try:
+            replies = self._serve([job for job, _ in group])
+        except Exception as error:
+            replies = [error] * len(group)
+        futures = [future for _, future in group[: len(replies)]]
+        futures[0].get_loop().call_soon_threadsafe(_deliver, futures, replies)
+        return group[len(replies) :]
+
+
+def _deliver(futures: list[asyncio.Future[bytes]], replies: list[Reply]) -> None:
+    for future, reply in zip(futures, replies, strict=True):
+        if future.cancelled():
+            continue
+        if isinstance(reply, Exception):
+            future.set_exception(reply)
+        else:
+            future.set_result(reply)

@@ -1,0 +1,187 @@
+"""Learning from clients' transitions."""
+
+import itertools
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from service.errors import Invalid
+from service.learning.blueprint import Blueprint
+from service.learning.core import (
+    ACTION,
+    NEXT_ACTION,
+    REWARD,
+    SAMPLED,
+    STATE,
+    TERMINATED,
+    TRUNCATED,
+)
+from service.learning.features import LABELS
+from service.learning.jit import Floats
+from service.learning.learner import Diverged
+from service.schemas import limits
+from service.schemas.labels import label, labels
+from service.schemas.learning import Batch
+from service.training.agent import Agent
+from service.training.idempotency import Key
+from service.training.store import Store
+from service.training.writer import Session, Write
+
+Columns = Mapping[str, Any]
+
+
+class Experience(NamedTuple):
+    """Checked transitions. Where states are labels, `lines` hold positions in `texts`."""
+
+    lines: Floats
+    texts: list[str]
+    episodes: list[tuple[str, int]]  # stretches: an episode, and how many of its lines follow
+
+
+async def learn(store: Store, name: str, batch: Batch, key: Key | None) -> bytes:
+    columns, field = _columns(batch)
+
+    def write(session: Session) -> object:
+        experience = encode(session.agent.blueprint, columns, field)
+        errors = apply(session, experience, field.format(name="reward"))
+        mean = float(np.abs(errors / max(len(errors), 1)).sum())
+        return {"applied": len(errors), "version": session.version, "mean_abs_td_error": mean}
+
+    return await store.writer.submit(Write(name, write, key))
+
+
+def _columns(batch: Batch) -> tuple[Columns, str]:
+    """The batch as columns, and how errors name a field of it."""
+    if batch.columns is not None and batch.transitions is None:
+        columns: Columns = batch.columns
+        for name, column in columns.items():
+            if len(column) != (count := len(columns["state"])):
+                detail = f"has {len(column):,} values, and `state` has {count:,}"
+                raise Invalid(detail, f"columns.{name}")
+        return columns, "columns.{name}[{{}}]"
+    if batch.columns is None and batch.transitions is not None:
+        rows: list[Any] = batch.transitions
+        names = {"state", "reward"}.union(*rows)
+        return {name: [row.get(name) for row in rows] for name in names}, "transitions[{{}}].{name}"
+    raise Invalid("send either `transitions` or `columns`", "body")
+
+
+def encode(blueprint: Blueprint, columns: Columns, field: str) -> Experience:
+    """`field` names a value in errors: it takes the column's `name`, and then the index."""
+    count, layout = len(columns["state"]), blueprint.layout
+    check_work(blueprint, count, "body")
+    absent = [None] * count
+    lines = np.zeros((count, layout.picks))
+    lines[:, REWARD] = columns["reward"]
+    ended = list(itertools.compress(range(count), columns.get("terminated", ())))
+    for i in ended:
+        lines[i, TERMINATED] = 1
+    for i in itertools.compress(range(count), columns.get("truncated", ())):
+        lines[i, TRUNCATED] = 1
+
+    def continued(name: str, instead: list[Any]) -> list[Any]:
+        """A column about the next state, which a transition that terminated has no need of."""
+        values = list(columns.get(name, absent))
+        for i in ended:
+            values[i] = instead[i]
+        if None in values and name != "next_allowed_actions":
+            where = field.format(name=name).format(values.index(None))
+            raise Invalid("is needed unless `terminated` is true", where)
+        return values
+
+    if not blueprint.predicts:
+        actions = columns.get("action", absent)
+        lines[:, ACTION] = blueprint.actions.find_all(actions, field.format(name="action"))
+        if blueprint.method.target == SAMPLED:
+            following = continued("next_action", actions)
+            lines[:, NEXT_ACTION] = blueprint.actions.find_all(
+                following, field.format(name="next_action")
+            )
+        if "next_allowed_actions" in columns:
+            where = field.format(name="next_allowed_actions")
+            for i, allowed in enumerate(continued("next_allowed_actions", absent)):
+                if allowed is not None:
+                    lines[i, layout.forbidden :] = blueprint.mask(allowed, where.format(i))
+
+    states, given = columns["state"], columns.get("next_state", absent)
+    here, there = field.format(name="state"), field.format(name="next_state")
+    if None in states:
+        label(None, here.format(states.index(None)))
+    following = continued("next_state", states)
+    for i in ended:  # It goes unused, but must be a state all the same.
+        if given[i] is not None:
+            check_state(blueprint, given[i], there.format(i))
+    texts: list[str] = []
+    if blueprint.space.kind == LABELS:
+        texts, positions = _labels_in_turn(states, following, here, there)
+        lines[:, STATE : STATE + 2] = np.array(positions).reshape(count, 2)
+    else:
+        lines[:, STATE : layout.next_state] = blueprint.space.points(states, here)
+        lines[:, layout.next_state : layout.forbidden] = blueprint.space.points(following, there)
+    return Experience(lines, texts, _episodes(blueprint, columns, field.format(name="episode")))
+
+
+def check_state(blueprint: Blueprint, state: object, field: str) -> None:
+    if blueprint.space.kind == LABELS:
+        label(state, field)
+    else:
+        blueprint.space.points([state], field)
+
+
+def check_work(blueprint: Blueprint, transitions: int, field: str) -> None:
+    each = (1 + blueprint.method.replay) * blueprint.space.firing * blueprint.columns
+    if transitions * each > limits.WORK:
+        detail = f"this agent learns at most {limits.WORK // each:,} transitions in one request"
+        raise Invalid(f"{detail}; send fewer", field)
+
+
+def _labels_in_turn(
+    states: list[Any], following: list[Any], here: str, there: str
+) -> tuple[list[str], list[int]]:
+    """In the order in which they were met, so that rows are numbered alike in any batches."""
+    in_turn = states * 2
+    in_turn[::2], in_turn[1::2] = states, following
+    try:
+        return labels(in_turn, here)
+    except Invalid:
+        labels(states, here)
+        labels(following, there)
+        raise
+
+
+def _episodes(blueprint: Blueprint, columns: Columns, field: str) -> list[tuple[str, int]]:
+    if "episode" in columns:
+        ids: Iterable[Any] = columns["episode"]
+        texts, positions = labels(["" if one is None else one for one in ids], field)
+        if blueprint.method.trace_decay:
+            return [
+                (f"client/{texts[at]}", len(list(run))) for at, run in itertools.groupby(positions)
+            ]
+    return [("client/", len(columns["state"]))]
+
+
+def apply(session: Session, experience: Experience, field: str) -> Floats:
+    """Learn as one new version, and give each transition's δ."""
+    agent = session.agent
+    new = agent.look_up(experience.texts)
+    agent.check_room(len(new))
+    session.raise_version()
+    return feed(agent, experience, new, field)
+
+
+def feed(agent: Agent, experience: Experience, new: list[str], field: str) -> Floats:
+    """`new` are the states that the agent has never met."""
+    lines, errors, at = experience.lines, np.empty(len(experience.lines)), 0
+    if new:
+        agent.add(new)
+    if agent.labelled:
+        rows = np.array([agent.rows[text] for text in experience.texts], np.float64)
+        lines = lines.copy()
+        lines[:, STATE : STATE + 2] = rows.take(lines[:, STATE : STATE + 2].astype(np.int64))
+    for episode, count in experience.episodes:
+        errors[at : at + count] = agent.learner.learn(lines[at : at + count], episode)
+        at += count
+    if not np.isfinite(errors).all():
+        raise Diverged(field.format(np.isfinite(errors).argmin()))
+    return errors

@@ -1,0 +1,12 @@
+"""Lists that come in pages."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+
+
+def page(items: Sequence[Item], limit: int, cursor: Callable[[Item], object]) -> dict[str, Any]:
+    """Fetch `limit + 1` items: the extra one shows that there is another page."""
+    following = str(cursor(items[limit - 1])) if len(items) > limit else None
+    return {"items": items[:limit], "next": following}

@@ -1,0 +1,59 @@
+"""What every use case works with."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import sqlalchemy as sa
+
+from service.environments.catalog import Catalog
+from service.settings import Settings
+from service.storage import agents
+from service.storage.agents import Head
+from service.storage.database import Database, lock_catalog
+from service.training.agent import Agent
+from service.training.cache import Cache
+from service.training.idempotency import Key, Ledger
+from service.training.reader import Reader
+from service.training.writer import Writer
+
+Enqueue = Callable[[sa.Connection, str], None]  # Hands a run to the workers, in a transaction.
+
+
+class Store:
+    def __init__(self, settings: Settings, database: Database, enqueue: Enqueue) -> None:
+        self.settings, self.database, self.enqueue = settings, database, enqueue
+        self.catalog = Catalog(settings.environments)
+        self._settings_bytes = settings.cache_mb * 2**20 // 4
+        self.cache = Cache[Agent](settings.cache_mb * 2**20 - self._settings_bytes)
+
+    @cached_property
+    def writer(self) -> Writer:
+        """For the writes that learn or decide."""
+        return Writer(self.database, self.cache, self.settings.queue_limit)
+
+    @cached_property
+    def reader(self) -> Reader:
+        return Reader(self.database, self._settings_bytes, self.settings.queue_limit)
+
+    def change(
+        self, name: str, key: Key | None, write: Callable[[sa.Connection, Head], object]
+    ) -> bytes:
+        """Any other write to an agent, in a transaction of its own with the agent locked."""
+        with self.database.write() as connection:
+            head = agents.head(connection, name, lock=True)
+            return _once(connection, head.id, key, partial(write, connection, head))
+
+    def change_catalog(self, key: Key | None, write: Callable[[sa.Connection], object]) -> bytes:
+        """A write that makes or deletes agents."""
+        with self.database.write() as connection:
+            lock_catalog(connection)
+            return _once(connection, 0, key, partial(write, connection))
+
+
+def _once(
+    connection: sa.Connection, agent_id: int, key: Key | None, write: Callable[[], object]
+) -> bytes:
+    ledger = Ledger(connection, agent_id, [key])
+    reply = ledger.once(key, write)
+    ledger.save()
+    return reply

@@ -1,0 +1,1 @@
+"""The test suite, and the real parts that it and the benchmarks run on."""

@@ -1,0 +1,52 @@
+import os
+import secrets
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.postgres import any_postgres
+from tests.servers import Server
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def missing(what):
+    """Skip a test for want of a real part. In CI, fail instead."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with any_postgres() as found:
+        if not found:
+            missing("Postgres was skipped: install it, or set QSTEAD_TEST_POSTGRES_URL")
+        yield found
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgres"])
+def new_database(request, tmp_path_factory):
+    """Gives the URL of an empty database. A test that uses it runs on both kinds."""
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres").new_database
+    folder = tmp_path_factory.mktemp("sqlite")
+    return lambda: f"sqlite:///{folder}/{secrets.token_hex(4)}.db"
+
+
+@pytest.fixture(scope="session")
+def server(new_database):
+    """Shared by the tests, which keep apart by their agents' names."""
+    with Server(new_database()) as running:
+        yield running
+        assert "A request failed" not in running.log()
+
+
+@pytest.fixture(scope="session")
+def api(server):
+    return server.api

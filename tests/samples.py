@@ -1,0 +1,54 @@
+"""Agents and experience that several tests share."""
+
+import random
+from pathlib import Path
+
+DATA = Path(__file__).with_name("data")
+
+COMMUTE = [
+    transition
+    for side_road, highway in [(-5, 6), (-8, 9), (-2, 8), (-3, 2)]
+    for transition in (
+        {"state": "side_road", "reward": side_road, "next_state": "highway"},
+        {"state": "highway", "reward": highway, "terminated": True},
+    )
+]
+
+PLAIN = {"alpha": 0.5, "gamma": 0.9, "trace_decay": 0, "replay": 0, "initial_value": 0}
+LINE = [{"name": "x", "low": 0, "high": 1, "sets": 2}]
+SQUARE = [{"name": name, "low": 0, "high": 1} for name in "xy"]
+
+
+def wander(count, seed=0, vectors=False):
+    """Transitions of three interleaved episodes, with the actions 0, 1 and 2."""
+    rng = random.Random(seed)
+
+    def place():
+        return [rng.uniform(-0.1, 1.1), rng.random()] if vectors else f"s{rng.randrange(12)}"
+
+    at, transitions = {}, []
+    for _ in range(count):
+        episode, allowed = rng.randrange(3), rng.sample(range(3), rng.randint(1, 3))
+        transition = {
+            "episode": episode,
+            "state": at.pop(episode, None) or place(),
+            "action": rng.randrange(3),
+            "reward": rng.uniform(-1, 2),
+            "next_state": place(),
+            "next_action": allowed[0],
+            "next_allowed_actions": allowed,
+            "terminated": rng.random() < 0.05,
+            "truncated": rng.random() < 0.05,
+        }
+        if rng.random() < 0.9:
+            at[episode] = transition["next_state"]
+        transitions.append(transition)
+    return transitions
+
+
+def refused(response, status, *words):
+    """Check that a response is a problem document whose detail holds these words."""
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    for word in words:
+        assert word in response.json()["detail"]
