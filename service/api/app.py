@@ -14,13 +14,22 @@ from starlette.exceptions import HTTPException
 
 from service.api import metrics, problems
 from service.api.access import Keys, LocalOnly
-from service.api.routes import agents, copies, decisions, environments, health, learning, runs
+from service.api.routes import (
+    agents,
+    copies,
+    decisions,
+    environments,
+    files,
+    health,
+    learning,
+    runs,
+)
 from service.schemas.common import Problem
 from service.training.housekeeping import keep_house
 from service.training.store import Store
 
 # Routes are tried in order, so the busiest come first.
-TOPICS = (learning, decisions, agents, environments, runs, copies, health)
+TOPICS = (learning, decisions, agents, environments, runs, files, copies, health)
 
 DESCRIPTION = """Temporal-difference learning over HTTP, with the learned tables in SQL.
 

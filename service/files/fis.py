@@ -163,7 +163,7 @@ def _input(section: _Section) -> _Input:
             raise line.fault(f"the shape {quoted(kind)} is not supported; use trimf or trapmf")
         if name in sets:
             raise line.fault(f"two sets are named {quoted(name)}; rename one")
-        sets[name] = line.numbers(_CORNERS[kind], parameters)
+        sets[_name(line, name)] = line.numbers(_CORNERS[kind], parameters)
         if sets[name] != sorted(sets[name]):
             raise line.fault(f"the corners of {quoted(name)} must go from left to right")
 
@@ -180,7 +180,13 @@ def _input(section: _Section) -> _Input:
         detail = f"the outermost set {quoted(name)} falls beyond its peak where another set fires"
         raise Invalid(f"{detail}; an agent holds it at 1, so make it a shoulder", section.name)
     adds_up = np.allclose(degree.sum(axis=1), 1, atol=_ROUNDING)
-    return _Input(section.word("Name"), low, high, sets, adds_up)
+    return _Input(_name(section["Name"], section.word("Name")), low, high, sets, adds_up)
+
+
+def _name(line: _Line, name: str) -> str:
+    if not (0 < len(name) <= 200 and name.isprintable()):
+        raise line.fault("a name must have 1 to 200 printable characters")
+    return name
 
 
 def _slope(inside: Floats, width: Floats) -> Floats:

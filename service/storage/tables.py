@@ -107,6 +107,16 @@ snapshots = sa.Table(
     column("archive", sa.LargeBinary),
 )
 
+imports = sa.Table(
+    "imports",
+    metadata,
+    owner(),
+    key("version", sa.BigInteger),
+    column("record", sa.Text),
+    column("episodes", sa.LargeBinary),
+    column("steps", sa.LargeBinary),
+)
+
 decisions = sa.Table(
     "decisions",
     metadata,

@@ -1,0 +1,66 @@
+"""A DuckDB that can reach nothing but a temporary folder of its own."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from service.errors import Invalid, TooLarge
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+MEMORY = "512MB"  # Beyond this, DuckDB spills to the folder.
+SPILL = "8GB"
+
+
+class Unreadable(Invalid):
+    """DuckDB could not make sense of a file."""
+
+
+def literal(text: object) -> str:
+    """Text as an SQL string. Table functions and COPY do not take parameters everywhere."""
+    pieces = ("'" + piece.replace("'", "''") + "'" for piece in str(text).split("\x00"))
+    return " || chr(0) || ".join(pieces)
+
+
+class Sandbox(NamedTuple):
+    folder: Path
+    connection: "DuckDBPyConnection"
+
+    def run(self, sql: str) -> list[Any]:
+        """The result's columns as arrays, masked where they are NULL."""
+        import duckdb
+
+        try:
+            return list(self.connection.execute(sql).fetchnumpy().values())
+        except duckdb.OutOfMemoryException:
+            raise TooLarge("the file needs too much memory to read; split it") from None
+        except (duckdb.Error, UnicodeDecodeError) as error:
+            cause = str(error).splitlines()[0].replace(f"{self.folder}/", "")[:300]
+            raise Unreadable(f"is damaged, or not a table ({cause})", "body") from error
+
+
+@contextmanager
+def sandbox() -> Iterator[Sandbox]:
+    import duckdb  # It is slow to import, and most servers never need it.
+
+    with tempfile.TemporaryDirectory(prefix="qstead-") as folder:
+        settings: dict[str, Any] = {
+            "threads": 1,  # The other cores go on serving.
+            "memory_limit": MEMORY,
+            "temp_directory": f"{folder}/spill",
+            "max_temp_directory_size": SPILL,
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+        }
+        with duckdb.connect(config=settings) as connection:
+            connection.execute(f"""
+                SET TimeZone = 'UTC';
+                SET enable_progress_bar = false;
+                SET allowed_directories = [{literal(folder)}];
+                SET enable_external_access = false;
+                SET lock_configuration = true""")
+            yield Sandbox(Path(folder), connection)

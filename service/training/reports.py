@@ -1,0 +1,57 @@
+"""Telling a user how a log was understood."""
+
+import hashlib
+from datetime import UTC, datetime
+from typing import Any
+
+from service.files.logs import Reading
+from service.learning.blueprint import Blueprint
+from service.learning.log import Log
+from service.schemas.imports import ImportOptions, ImportReport, LoggedTransition
+from service.training.tables import Target
+
+PREVIEW = 10
+
+
+def describe(reading: Reading, options: ImportOptions, target: Target) -> ImportReport:
+    """The report before anything is learned."""
+    log = reading.log
+    return ImportReport(
+        id=hashlib.sha256(f"{options.method} {reading.digest}".encode()).hexdigest()[:20],
+        method=options.method,
+        format=reading.format,
+        mapping=reading.mapping,
+        rows=reading.rows,
+        transitions=log.size,
+        episodes=len(log.episodes),
+        created_at=datetime.now(UTC),
+        version=target.head.version,
+        dry_run=options.dry_run,
+        duplicate=False,
+        columns=reading.columns,
+        states=len(log.labels) or None,
+        terminated=int(log.steps.terminated.sum()),
+        truncated=int(log.steps.truncated.sum()),
+        known_episodes=0,
+        warnings=list(reading.warnings),
+        preview=_preview(log, target.blueprint),
+    )
+
+
+def _preview(log: Log, blueprint: Blueprint) -> list[LoggedTransition]:
+    def shown(state: Any) -> Any:
+        return log.labels[state] if log.labels else state
+
+    rows = zip(*(column[:PREVIEW].tolist() for column in log.steps), strict=True)
+    return [
+        LoggedTransition(
+            episode=log.episodes[episode] if log.episodes else None,
+            state=shown(state),
+            action=None if blueprint.predicts else blueprint.actions.declared[action],
+            reward=reward,
+            next_state=None if terminated else shown(next_state),
+            terminated=terminated,
+            truncated=truncated,
+        )
+        for episode, state, action, reward, next_state, _, terminated, truncated in rows
+    ]
