@@ -1,0 +1,166 @@
+"""All that can be asked of one agent."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, Unpack, cast
+
+from service.client import shapes
+from service.client.connection import Connection, File, Progress, segment
+from service.client.shapes import Action, State
+
+
+class Agent:
+    """A handle that holds only a name: each method asks the server.
+
+    Where a method takes a `key`, it is the idempotency key. Give your own to make a call safe to
+    repeat after your program restarts; within one call, a random key does that.
+    """
+
+    def __init__(self, connection: Connection, name: str) -> None:
+        self.name, self._api, self._path = name, connection, f"/agents/{segment(name)}"
+
+    def __repr__(self) -> str:
+        return f"<Agent {self.name} at {self._api.url}>"
+
+    def info(self) -> shapes.AgentInfo:
+        return cast(shapes.AgentInfo, self._api.get(self._path))
+
+    def change(self, **settings: Unpack[shapes.Tuning]) -> shapes.AgentInfo:
+        """Change rates or rules, or freeze it. What it has learned stays."""
+        return cast(shapes.AgentInfo, self._api.write("PATCH", self._path, settings))
+
+    def delete(self) -> None:
+        self._api.write("DELETE", self._path)
+
+    # Learning and reading
+
+    def learn(
+        self, transitions: Iterable[shapes.Transition], *, key: str | None = None
+    ) -> shapes.Learned:
+        """In order, all or none."""
+        body = {"transitions": transitions}
+        return cast(shapes.Learned, self._api.post(f"{self._path}/transitions", body, key))
+
+    def learn_columns(self, *, key: str | None = None, **columns: Iterable[Any]) -> shapes.Learned:
+        """The same from an array for each field, which is quicker for large batches."""
+        body = {"columns": columns}
+        return cast(shapes.Learned, self._api.post(f"{self._path}/transitions", body, key))
+
+    def value(self, state: State, *, explain: bool = False) -> shapes.Value:
+        return self.values([state], explain=explain)[0]
+
+    def values(self, states: Iterable[State], *, explain: bool = False) -> list[shapes.Value]:
+        """All of one version. `explain` adds the fuzzy rules that fire."""
+        reply = self._api.post(f"{self._path}/query", {"states": states, "explain": explain})
+        return cast(list[shapes.Value], reply["results"])
+
+    def states(self, *, search: str = "", visited: bool = False) -> Iterator[shapes.TableRow]:
+        return self._api.items(f"{self._path}/states", search=search, visited=visited)
+
+    def rules(self, *, search: str = "", visited: bool = False) -> Iterator[shapes.RuleSentence]:
+        return self._api.items(f"{self._path}/rules", search=search, visited=visited)
+
+    # Live decisions
+
+    def decide(
+        self,
+        state: State,
+        *,
+        allowed_actions: Iterable[Action] | None = None,
+        explore: bool = True,
+        episode: object = None,
+        explain: bool = False,
+        key: str | None = None,
+    ) -> shapes.Decision:
+        question = {
+            "state": state,
+            "allowed_actions": allowed_actions,
+            "explore": explore,
+            "episode": episode,
+            "explain": explain,
+        }
+        return cast(shapes.Decision, self._api.post(f"{self._path}/decisions", question, key))
+
+    def report(self, decision_id: str, **outcome: Unpack[shapes.Outcome]) -> shapes.Credited:
+        """Learn what followed a decision. The same outcome again learns nothing."""
+        path = f"{self._path}/decisions/{segment(decision_id)}/outcome"
+        return cast(shapes.Credited, self._api.post(path, outcome))
+
+    def decisions(
+        self, status: shapes.DecisionStatus = "pending"
+    ) -> Iterator[shapes.DecisionRecord]:
+        return self._api.items(f"{self._path}/decisions", status=status)
+
+    # Its environment on the server
+
+    def step(self, steps: int = 1) -> list[shapes.Step]:
+        reply = self._api.post(f"{self._path}/step", {"steps": steps})
+        return cast(list[shapes.Step], reply["steps"])
+
+    def start_run(
+        self, episodes: int | None = None, *, target_return: float | None = None, window: int = 10
+    ) -> shapes.Run:
+        """Train in a worker, which `Client.wait` waits for. The preset gives `episodes`."""
+        body = {"episodes": episodes, "target_return": target_return, "window": window}
+        return cast(shapes.Run, self._api.post(f"{self._path}/runs", body))
+
+    def evaluate(self, episodes: int = 100, *, seed: int = 0) -> shapes.Evaluation:
+        """Act greedily, and change nothing."""
+        body = {"episodes": episodes, "seed": seed}
+        return cast(shapes.Evaluation, self._api.post(f"{self._path}/evaluate", body))
+
+    def episodes(self) -> Iterator[shapes.Episode]:
+        return self._api.items(f"{self._path}/episodes")
+
+    # Copies
+
+    def snapshot(self, name: str) -> shapes.Snapshot:
+        return cast(shapes.Snapshot, self._api.post(f"{self._path}/snapshots", {"name": name}))
+
+    def snapshots(self) -> Iterator[shapes.Snapshot]:
+        return self._api.items(f"{self._path}/snapshots")
+
+    def restore(self, snapshot: str) -> shapes.AgentInfo:
+        """Bring back what was learned. Settings stay; pending decisions are void."""
+        path = f"{self._path}/snapshots/{segment(snapshot)}/restore"
+        return cast(shapes.AgentInfo, self._api.post(path))
+
+    def delete_snapshot(self, snapshot: str) -> None:
+        self._api.write("DELETE", f"{self._path}/snapshots/{segment(snapshot)}")
+
+    def clone(self, name: str, *, snapshot: str | None = None) -> "Agent":
+        self._api.post(f"{self._path}/clone", {"name": name, "snapshot": snapshot})
+        return Agent(self._api, name)
+
+    # Files. One that goes in is a path, bytes, or a file that is open for reading bytes.
+
+    def import_log(
+        self, file: File, *, progress: Progress | None = None, **options: str | bool | None
+    ) -> shapes.ImportReport:
+        """`options` are the route's parameters, as in `state="event", dry_run=True`."""
+        reply = self._api.upload("POST", f"{self._path}/imports", file, progress, **options)
+        return cast(shapes.ImportReport, reply)
+
+    def imports(self) -> Iterator[shapes.ListedImport]:
+        return self._api.items(f"{self._path}/imports")
+
+    def delete_import(self, import_id: str, *, replace: bool = False) -> None:
+        """The other imports are fitted again."""
+        self._api.write("DELETE", f"{self._path}/imports/{segment(import_id)}", replace=replace)
+
+    def export_table(
+        self, format: Literal["csv", "json", "parquet"] = "csv", *, wide: bool = False
+    ) -> bytes:
+        """One consistent version. A `wide` CSV has a column for each action."""
+        layout = "wide" if wide else "long"
+        return self._api.download(f"{self._path}/table", format=format, layout=layout)
+
+    def load_table(
+        self, file: File, *, progress: Progress | None = None, **options: str | bool | None
+    ) -> shapes.LoadedTable:
+        """Replace all that it has learned. `options` are the route's parameters."""
+        reply = self._api.upload("PUT", f"{self._path}/table", file, progress, **options)
+        return cast(shapes.LoadedTable, reply)
+
+    def export_archive(self) -> bytes:
+        """The whole agent, for `Client.create_from_archive`."""
+        return self._api.download(f"{self._path}/archive")

@@ -1,0 +1,201 @@
+"""Requests that are safe to repeat, and refusals as exceptions."""
+
+import io
+import itertools
+import json
+import os
+import random
+import shutil
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import quote
+
+import httpx
+
+from service.errors import Invalid, QsteadError, Unavailable, quoted
+
+File = str | os.PathLike[str] | bytes | IO[bytes]
+Progress = Callable[[int, int], object]  # told the bytes sent, and the bytes in all
+
+PASSING = (429, 502, 503, 504)  # statuses that are worth another try
+FIRST_PAUSE = 0.1  # seconds; it doubles with each try
+LONGEST_PAUSE = 30.0
+PAGE = 1_000
+CHUNK = 2**18
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_jitter = random.Random()  # The global generator may be seeding the caller's experiment.
+
+
+class Unreachable(Unavailable):
+    """No reply came. A write may or may not have been committed."""
+
+
+class Connection:
+    """Paths are under /v1. A parameter that is None is left out."""
+
+    def __init__(self, url: str, api_key: str, timeout: float, retries: int) -> None:
+        address = _address(url)
+        if not api_key.isprintable():
+            raise Invalid("holds a control character; remove it", "api_key")
+        self.url, self.retries = str(address.copy_with(userinfo=b"")).rstrip("/"), retries
+        self.http = httpx.Client(
+            base_url=f"{url.rstrip('/')}/v1",
+            headers={b"Authorization": f"Bearer {api_key}".encode()} if api_key else {},
+            timeout=timeout,
+            trust_env=address.host not in _LOOPBACK,  # A proxy's loopback is not ours.
+        )
+
+    def get(self, path: str, **query: Any) -> Any:
+        return self._reply(self._send("GET", path, query))
+
+    def download(self, path: str, **query: Any) -> bytes:
+        return self._send("GET", path, query).content
+
+    def items(self, path: str, **query: Any) -> Iterator[Any]:
+        """A whole list. Each page is fetched when it is reached."""
+        cursor = None
+        while True:
+            page = self.get(path, **query, limit=PAGE, cursor=cursor)
+            yield from page["items"]
+            if (cursor := page["next"]) is None:
+                return
+
+    def post(self, path: str, body: object = None, key: str | None = None) -> Any:
+        return self.write("POST", path, body, key)
+
+    def write(
+        self, method: str, path: str, body: object = None, key: str | None = None, **query: Any
+    ) -> Any:
+        headers = _keyed(key) | {"Content-Type": "application/json"}
+        content = None if body is None else json.dumps(body, default=_plain, separators=(",", ":"))
+        return self._reply(self._send(method, path, query, headers=headers, content=content))
+
+    def upload(
+        self, method: str, path: str, file: File, progress: Progress | None, **query: Any
+    ) -> Any:
+        """Waits for the reply without a timeout, since a large fit takes minutes."""
+        timeout = httpx.Timeout(self.http.timeout.connect, read=None)
+        with ExitStack() as cleanup:
+            body = _Upload(_seekable(file, cleanup), progress)
+            headers = _keyed(None) | {"Content-Length": str(body.size)}
+            sent = self._send(method, path, query, headers=headers, content=body, timeout=timeout)
+        return self._reply(sent)
+
+    def _send(
+        self, method: str, path: str, query: Mapping[str, Any], **request: Any
+    ) -> httpx.Response:
+        """Each try is the same request with the same key, so the server acts on one at most."""
+        params = {name: value for name, value in query.items() if value is not None}
+        for tried in itertools.count():
+            pause = FIRST_PAUSE * 2 ** min(tried, 10) * _jitter.uniform(0.5, 1)
+            try:
+                response = self.http.request(method, path, params=params, **request)
+            except httpx.RequestError as error:
+                if tried >= self.retries:
+                    cause = str(error) or type(error).__name__
+                    raise Unreachable(f"no answer from {self.url} ({cause})") from error
+            else:
+                if response.status_code not in PASSING or tried >= self.retries:
+                    break
+                pause = max(pause, _retry_after(response))
+            time.sleep(min(pause, LONGEST_PAUSE))
+        if not response.is_success:
+            raise self._refusal(response)
+        return response
+
+    def _reply(self, response: httpx.Response) -> Any:
+        try:
+            return None if response.status_code == 204 else response.json()
+        except ValueError:
+            raise self._refusal(response) from None
+
+    def _refusal(self, response: httpx.Response) -> QsteadError:
+        """The exception that the server raised, made again from its problem document."""
+        status, problem = response.status_code, {}
+        if response.headers.get("content-type", "").startswith("application/problem+json"):
+            with suppress(ValueError, TypeError):
+                problem = dict(response.json())
+        kinds = {kind.status: kind for kind in QsteadError.__subclasses__()}
+        kind = Unavailable if status in PASSING else kinds.get(status, QsteadError)
+        foreign = f"{self.url} answered {status} {response.reason_phrase}, and not as qstead does"
+        error = kind(problem.get("detail", foreign))
+        error.status, error.field = status, problem.get("field")
+        return error
+
+
+def segment(name: str) -> str:
+    """A name or an id as one part of a path, so that it cannot lead to another route."""
+    if "/" in name or not name.strip("."):
+        raise Invalid(f"{quoted(name)} is not a name; use letters, digits, _ . and -")
+    return quote(name, errors="replace")
+
+
+def _address(url: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL, UnicodeError):
+        address = httpx.URL(url)
+        if address.scheme in ("http", "https") and address.host and (address.port or 0) < 2**16:
+            return address
+    raise Invalid(f"{quoted(url)} must be like http://127.0.0.1:8000", "url")
+
+
+def _keyed(key: str | None) -> dict[str, str]:
+    return {"Idempotency-Key": quote(key) if key else uuid.uuid4().hex}
+
+
+def _plain(value: Any) -> Any:
+    """What `json` does not know: numpy's and pandas's values, ranges, generators and the like."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Iterable) and not isinstance(value, bytes):
+        return list(value)
+    raise TypeError(f"a {type(value).__name__} cannot be sent as JSON")
+
+
+def _retry_after(response: httpx.Response) -> float:
+    """In seconds. The header has a number or a date."""
+    text = response.headers.get("retry-after", "0")
+    with suppress(ValueError):
+        return float(text)
+    with suppress(ValueError, TypeError):
+        return (parsedate_to_datetime(text) - datetime.now(UTC)).total_seconds()
+    return 0
+
+
+def _seekable(file: File, cleanup: ExitStack) -> IO[bytes]:
+    if isinstance(file, bytes):
+        return io.BytesIO(file)
+    if isinstance(file, str | os.PathLike):
+        file = cleanup.enter_context(Path(file).open("rb"))  # noqa: SIM115
+    if file.seekable():
+        return file
+    copy = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    shutil.copyfileobj(file, copy)
+    copy.seek(0)
+    return copy
+
+
+class _Upload:
+    """The rest of a file, as a body that begins again with each try."""
+
+    def __init__(self, file: IO[bytes], progress: Progress | None) -> None:
+        self.file, self.progress, self.start = file, progress, file.tell()
+        self.size = file.seek(0, os.SEEK_END) - self.start
+
+    def __iter__(self) -> Iterator[bytes]:
+        self.file.seek(self.start)
+        sent = 0
+        while chunk := self.file.read(min(CHUNK, self.size - sent)):  # A live log may grow.
+            yield chunk
+            sent += len(chunk)
+            if self.progress:
+                self.progress(sent, self.size)

@@ -1,0 +1,221 @@
+"""The dictionaries that the client sends and gets. The server's /docs explains each field."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, NotRequired, Required, SupportsFloat, TypedDict
+
+State = Any  # a string, a number, an array or a dictionary
+Action = Any  # a string or a number
+Json = dict[str, Any]
+
+Algorithm = Literal["td0", "q_learning", "sarsa", "expected_sarsa", "fql"]
+DecisionStatus = Literal["pending", "learned", "expired", "void"]
+RunStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class Tuning(TypedDict, total=False):
+    """The settings that may change during an agent's life."""
+
+    alpha: float | str | Mapping[str, Any]
+    epsilon: float | Mapping[str, Any]
+    gamma: float
+    trace_decay: float
+    replay: int
+    rules: Iterable[Mapping[str, Any]]
+    decision_ttl: float
+    frozen: bool
+
+
+class Settings(Tuning, total=False):
+    environment: str | Mapping[str, Any]
+    actions: Iterable[Action]
+    inputs: Iterable[Mapping[str, Any]]
+    initial_value: float | Literal["auto"]
+    inference: Literal["vote", "strongest", "blend"]
+    policy: Literal["uniform"] | Mapping[str, Any]
+    seed: int
+
+
+class Result(TypedDict, total=False):
+    reward: Required[SupportsFloat]
+    next_state: State
+    terminated: bool
+    truncated: bool
+    next_allowed_actions: Iterable[Action]
+    next_action: Action
+
+
+class Transition(Result, total=False):
+    state: Required[State]
+    action: Action
+    episode: Any
+
+
+class Outcome(Result, total=False):
+    applied_action: Action
+
+
+class AgentInfo(TypedDict):
+    name: str
+    algorithm: Algorithm
+    environment: str | Json | None
+    actions: list[Action] | None
+    inputs: list[Json] | None
+    alpha: float | str | Json
+    epsilon: float | Json
+    gamma: float
+    trace_decay: float
+    replay: int
+    initial_value: float | str
+    inference: str | None
+    rules: list[Json] | None
+    policy: str | Json | None
+    seed: int
+    decision_ttl: float
+    frozen: bool
+    version: int
+    updates: int
+    episodes: int
+    out_of_range: dict[str, int]
+    active_run: str | None
+    created_at: str
+
+
+class Credited(TypedDict):
+    applied: int
+    version: int
+
+
+class Learned(Credited):
+    mean_abs_td_error: float
+
+
+class _Rule(TypedDict):
+    rule: int
+    condition: str
+    action_values: dict[str, float]
+    visits: float
+
+
+class FiredRule(_Rule):
+    strength: float
+
+
+class RuleSentence(_Rule):
+    sentence: str
+    action: Action
+    expert_action: Action
+    margin: float | None
+
+
+class _Row(TypedDict):
+    state: State
+    value: float
+    visits: float
+    action_values: dict[str, float]
+    best_action: Action
+
+
+class Value(_Row):
+    version: int
+    rules: NotRequired[list[FiredRule]]
+
+
+class TableRow(_Row):
+    action_visits: dict[str, float]
+
+
+class Decision(TypedDict):
+    id: str
+    action: Action
+    probability: float | None
+    version: int
+    expires_at: str
+    rules: NotRequired[list[FiredRule]]
+
+
+class DecisionRecord(Decision):
+    state: State
+    status: DecisionStatus
+    created_at: str
+
+
+class Snapshot(TypedDict):
+    name: str
+    version: int
+    updates: int
+    created_at: str
+
+
+class Step(TypedDict):
+    state: State
+    action: Action
+    reward: float
+    next_state: State
+    terminated: bool
+    truncated: bool
+    td_error: float
+
+
+class Episode(TypedDict):
+    episode: int
+    total_reward: float
+    steps: int
+
+
+class Evaluation(TypedDict):
+    mean_return: float
+    std_return: float
+    returns: list[float]
+    version: int
+
+
+class Run(TypedDict):
+    id: str
+    agent: str
+    status: RunStatus
+    episodes: int
+    episodes_done: int
+    steps: int
+    target_return: float | None
+    window: int
+    mean_return: float | None
+    reached_target: bool
+    cpu_seconds: float
+    error: str | None
+    created_at: str
+    finished_at: str | None
+
+
+class _Import(TypedDict):
+    id: str
+    method: Literal["fit", "replay"]
+    format: str
+    mapping: dict[str, list[str]]
+    rows: int
+    transitions: int
+    episodes: int
+    created_at: str
+
+
+class ListedImport(_Import):
+    in_fit: int | None
+
+
+class ImportReport(_Import, Credited):
+    dry_run: bool
+    duplicate: bool
+    columns: list[str]
+    states: int | None
+    terminated: int
+    truncated: int
+    known_episodes: int
+    fitted: int | None
+    snapshot: str | None
+    warnings: list[str]
+    preview: list[Json]
+
+
+class LoadedTable(TypedDict):
+    version: int
+    states: int
+    cells: int
