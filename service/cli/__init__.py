@@ -1,15 +1,28 @@
-"""The `qstead` command. Only the commands that serve import the numerics, and only when run."""
+"""The `qstead` command. httpx, rich and the numerics are imported only by a command that runs."""
+
+from typing import Any
 
 import click
 
-from service.cli import serving
+from service.cli import demo, exporting, importing, reading, serving, training
+from service.cli.terminal import printable
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+class _Group(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        """A mistaken command line gets one line too, without the usage text."""
+        try:
+            return super().invoke(context)
+        except click.UsageError as error:
+            raise click.UsageError(printable(error.format_message())) from None
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="qstead")
 def main() -> None:
     """Temporal-difference learning over HTTP, with the learned tables in SQL."""
 
 
-for command in serving.COMMANDS:
-    main.add_command(command)
+for module in serving, demo, reading, training, importing, exporting:
+    for command in module.COMMANDS:
+        main.add_command(command)

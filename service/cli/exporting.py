@@ -1,0 +1,73 @@
+"""The export command: a table or a whole agent comes out."""
+
+import os
+import secrets
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from service.cli import terminal
+from service.cli.remote import Remote, command
+
+FORMATS = ("csv", "json", "parquet", "zip")
+
+
+@command("export")
+@click.argument("name")
+@click.argument("file", default="-")
+@click.option("--format", type=click.Choice(FORMATS), help="By default, as FILE's name ends.")
+@click.option("--wide", is_flag=True, help="CSV: a column for each action.")
+def export(remote: Remote, name: str, file: str, format: Any, wide: bool) -> None:
+    """Save an agent's table, or as a .zip the whole agent.
+
+    With no FILE, the table goes to stdout as CSV. A file is replaced only by a complete export.
+    """
+    usual = "json" if remote.as_json and not wide else "csv"
+    format = format or (usual if file == "-" else Path(file).suffix.lower().removeprefix("."))
+    if format not in FORMATS:
+        raise click.ClickException(f"end FILE with .{', .'.join(FORMATS)}, or give --format")
+    if wide and format != "csv":
+        raise click.ClickException("--wide is only for CSV")
+    on_screen = file == "-" and sys.stdout.isatty()
+    if on_screen and format in ("parquet", "zip"):
+        raise click.ClickException(f"{format} is not text; name a FILE")
+
+    agent = remote.client.agent(name)
+    data = agent.export_archive() if format == "zip" else agent.export_table(format, wide=wide)
+    if on_screen:
+        for line in data.decode().splitlines():
+            terminal.say(line)
+    elif file == "-":
+        click.echo(data, nl=False)
+    else:
+        try:
+            _save(Path(file), data)
+        except OSError as error:
+            raise click.ClickException(f"cannot write {file}: {error.strerror}") from None
+        saved = {"file": file, "format": format, "bytes": len(data)}
+        remote.show(saved, lambda _: terminal.say(f"Wrote {len(data):,} bytes to {file}."))
+
+
+def _save(path: Path, data: bytes) -> None:
+    """Write beside the file, then rename, so that a full disk leaves the old one whole."""
+    if path.exists() and not path.is_file():  # A pipe or a device must not be renamed over.
+        path.write_bytes(data)
+        return
+    path = path.resolve()
+    draft = path.with_name(f".qstead-{secrets.token_hex(4)}.part")
+    try:
+        with draft.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, draft)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+COMMANDS = (export,)

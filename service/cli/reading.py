@@ -1,0 +1,151 @@
+"""The commands that only look: agents, value and rules."""
+
+import itertools
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from service.cli import terminal
+from service.cli.remote import Remote, command, parsed
+from service.cli.terminal import verbatim
+
+if TYPE_CHECKING:
+    from service.client.shapes import AgentInfo, FiredRule, RuleSentence, TableRow, Value
+
+
+@command("agents")
+@click.argument("name", required=False)
+def agents(remote: Remote, name: str | None) -> None:
+    """List the agents, or show one's settings."""
+    if name is None:
+        remote.show(list(remote.client.agents()), _show_agents)
+    else:
+        remote.show(remote.client.agent(name).info(), show_agent)
+
+
+def _show_agents(found: list["AgentInfo"]) -> None:
+    if not found:
+        terminal.say("There are no agents yet. `qstead demo` makes two.")
+        return
+    terminal.table(
+        {
+            "name": agent["name"],
+            "algorithm": agent["algorithm"],
+            "environment": _environment(agent),
+            "updates": agent["updates"],
+            "episodes": agent["episodes"],
+            "status": "in a run" if agent["active_run"] else "frozen" if agent["frozen"] else None,
+        }
+        for agent in found
+    )
+
+
+def show_agent(agent: "AgentInfo") -> None:
+    inputs = [
+        f"{one['name']} ({one['low']:g} to {one['high']:g}, "
+        + (f"{len(one['sets'])} sets)" if one["sets"] else f"{one['bins']} bins)")
+        for one in agent["inputs"] or ()
+    ]
+    brief = {
+        "environment": _environment(agent),
+        "inputs": ", ".join(inputs) or None,
+        "rules": len(agent["rules"] or ()) or None,
+        "out_of_range": agent["out_of_range"] or None,
+    }
+    terminal.facts({"name": agent["name"], **agent, **brief})
+
+
+def _environment(agent: "AgentInfo") -> str | None:
+    environment = agent["environment"]
+    return environment["id"] or "its own MDP" if isinstance(environment, dict) else environment
+
+
+@command("value")
+@click.argument("name")
+@click.argument("states", metavar="[STATE]...", nargs=-1)
+@click.option("--explain", is_flag=True, help="fql: list the rules that fire.")
+def value(remote: Remote, name: str, states: tuple[str, ...], explain: bool) -> None:
+    """Show the values of some states, or of all visited ones.
+
+    A STATE is text, or JSON if it starts with [, { or ". Put -- before a negative number.
+    """
+    agent = remote.client.agent(name)
+    if states:
+        asked = [parsed(state) if state.startswith(("[", "{", '"')) else state for state in states]
+        remote.show(agent.values(asked, explain=explain), _show_explained)
+    elif explain:
+        raise click.ClickException("--explain needs a STATE")
+    else:
+        remote.show(list(agent.states(visited=True)), show_values)
+
+
+def show_values(found: "list[Value] | list[TableRow]") -> None:
+    if not found:
+        terminal.say("No state has been visited yet.")
+        return
+    terminal.table(
+        {
+            "state": verbatim(one["state"]),
+            "value": one["value"],
+            "visits": one["visits"],
+            "best action": None if one["best_action"] is None else verbatim(one["best_action"]),
+            **_action_values(one),
+        }
+        for one in found
+    )
+
+
+def _show_explained(found: list["Value"]) -> None:
+    show_values(found)
+    for one in found:
+        if fired := one.get("rules"):
+            terminal.say()
+            terminal.table(
+                {
+                    f"fired by {verbatim(one['state'])}": rule["condition"],
+                    "strength": rule["strength"],
+                    "visits": rule["visits"],
+                    **_action_values(rule),
+                }
+                for rule in fired
+            )
+
+
+def _action_values(row: "Value | TableRow | FiredRule") -> dict[str, Any]:
+    return {f"Q({action})": q for action, q in row["action_values"].items()}
+
+
+@command("rules")
+@click.argument("name")
+@click.option("--search", default="", help="Only rules whose condition holds this text.")
+@click.option("--visited", is_flag=True, help="Only rules that have experience.")
+@click.option("--limit", type=click.IntRange(1, 2**31), metavar="N", help="Only the first N.")
+def rules(remote: Remote, name: str, search: str, visited: bool, limit: int | None) -> None:
+    """Read an fql agent's rules as sentences."""
+    found = remote.client.agent(name).rules(search=search, visited=visited)
+    remote.show(list(itertools.islice(found, limit)), show_rules)
+
+
+def show_rules(found: list["RuleSentence"]) -> None:
+    if not found:
+        terminal.say("No rule matches.")
+        return
+    terminal.table(
+        {
+            "rule": rule["sentence"],
+            "margin": rule["margin"],
+            "visits": rule["visits"],
+            "expert": _verdict(rule),
+        }
+        for rule in found
+    )
+
+
+def _verdict(rule: "RuleSentence") -> str | None:
+    if rule["expert_action"] is None:
+        return None
+    agrees = rule["action"] == rule["expert_action"]
+    return "agrees" if agrees else f"said {verbatim(rule['expert_action'])}"
+
+
+COMMANDS = (agents, value, rules)

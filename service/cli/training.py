@@ -1,0 +1,109 @@
+"""The train command: a run on the server, watched to its end."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from service.cli import terminal
+from service.cli.remote import Remote, command, given, new_agent_options
+from service.cli.terminal import shown
+
+if TYPE_CHECKING:
+    from service.client import Client
+    from service.client.shapes import Evaluation, Run
+
+INTERRUPTED = 130  # the exit status that shells give to Ctrl-C
+
+
+@command("train")
+@click.argument("name")
+@click.option("--episodes", type=int, help="By default, as many as the environment's preset needs.")
+@click.option("--target-return", type=float, help="Stop once ten episodes average this.")
+@click.option(
+    "--evaluate",
+    "trials",
+    type=click.IntRange(0),
+    default=100,
+    help="Greedy episodes to judge it by afterwards: 100 by default, 0 for none.",
+)
+@click.option("--environment", metavar="ID", help="Make the agent in this one, if it is new.")
+@new_agent_options
+def train(
+    remote: Remote,
+    name: str,
+    episodes: int | None,
+    target_return: float | None,
+    trials: int,
+    settings: dict[str, Any],
+    **design: str | None,
+) -> None:
+    """Train an agent in its environment, then evaluate it.
+
+    Ctrl-C cancels the run, and what it has learned stays. If the agent is in a run already, as
+    after a lost connection, that run is watched instead.
+    """
+    client, wanted = remote.client, given(**design) | settings
+    agent = remote.existing(name, wanted) or client.create(name, **_completed(client, wanted))
+    if run_id := agent.info()["active_run"]:
+        terminal.say(f"{name} is in the run {run_id} already; watching that one.", err=True)
+        run = follow(client, run_id, ours=False)
+    else:
+        run = follow(client, agent.start_run(episodes, target_return=target_return)["id"])
+    evaluation = agent.evaluate(trials) if trials else None
+    remote.show({"run": run, "evaluation": evaluation}, lambda _: show_result(run, evaluation))
+
+
+def _completed(client: "Client", wanted: dict[str, Any]) -> dict[str, Any]:
+    """With an algorithm: fql where states are numbers, and Q-learning where they are labels."""
+    if not (environment := wanted.get("environment")):
+        raise click.ClickException("a new agent needs --environment, such as CartPole-v1")
+    named = environment.get("id") if isinstance(environment, dict) else environment
+    fuzzy = any(one["id"] == named and not one["finite"] for one in client.environments())
+    return {"algorithm": "fql" if fuzzy else "q_learning"} | wanted
+
+
+def follow(client: "Client", run_id: str, ours: bool = True) -> "Run":
+    """Show a run's progress until it has succeeded. Ctrl-C cancels it only if it is `ours`."""
+    bar = terminal.progress_bar()
+    task = bar.add_task("Training", total=None, note="")
+
+    def update(run: "Run") -> None:
+        if run["status"] == "queued":
+            bar.update(task, note="waiting for a worker")
+        else:
+            note = f"{_extent(run)}, return {shown(run['mean_return'])}"
+            bar.update(task, total=run["episodes"], completed=run["episodes_done"], note=note)
+
+    try:
+        with bar:
+            run = client.wait(run_id, update)
+    except KeyboardInterrupt:
+        run = client.cancel(run_id) if ours else client.run(run_id)
+        terminal.say(f"Run {run['status']} at {_extent(run)}; what it learned stays.", err=True)
+        raise click.exceptions.Exit(INTERRUPTED) from None
+    if run["status"] != "succeeded":
+        ending = f"failed: {run['error']}" if run["error"] else "was cancelled"
+        raise click.ClickException(f"at {_extent(run)} the run {ending}")
+    return run
+
+
+def _extent(run: "Run") -> str:
+    return f"{run['episodes_done']:,} of {run['episodes']:,} episodes"
+
+
+def show_result(run: "Run", evaluation: "Evaluation | None") -> None:
+    early = ", and reached the target" if run["reached_target"] else ""
+    terminal.say(
+        f"Trained {run['agent']} for {run['episodes_done']:,} episodes "
+        f"({run['steps']:,} steps){early}."
+    )
+    if evaluation:
+        returns = evaluation["returns"]
+        terminal.say(
+            f"Mean return over {len(returns):,} greedy episodes: "
+            f"{shown(evaluation['mean_return'])} ± {shown(evaluation['std_return'])}, "
+            f"from {shown(min(returns))} to {shown(max(returns))}."
+        )
+
+
+COMMANDS = (train,)
