@@ -24,6 +24,7 @@ from service.api.routes import (
     learning,
     runs,
 )
+from service.dashboard.routes import dashboard_routes
 from service.schemas.common import Problem
 from service.training.housekeeping import keep_house
 from service.training.store import Store
@@ -49,6 +50,7 @@ def make_app(store: Store, keys: Keys) -> FastAPI:
 
     app: FastAPI = FastAPIOffline(title="qstead", redoc_url=None, lifespan=lifespan)
     app.router.routes[:0] = [route for topic in TOPICS for route in topic.router.routes]
+    app.router.routes += dashboard_routes()
     app.add_exception_handler(HTTPException, problems.of_routing)
     app.openapi = lambda: _document(app)  # type: ignore[method-assign]
     if not store.settings.api_key:

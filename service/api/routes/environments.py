@@ -9,7 +9,7 @@ from service.api.routing import READS, AgentName, Call, Limit
 from service.schemas.common import Page
 from service.schemas.environments import EnvironmentInfo, Gap, Optimal
 from service.schemas.runs import Curve, Episode, Evaluation, EvaluationRequest, StepRequest, Steps
-from service.training import browsing, exact, playing
+from service.training import browsing, exact, lifecycle, playing
 from service.training.paging import page
 
 router = routing.router("environments")
@@ -43,6 +43,12 @@ def list_episodes(
 @router.get("/agents/{name}/curve", response_model=Curve)
 def read_curve(call: Call, name: AgentName, points: Points = 500) -> object:
     return browsing.curve(call.store, name, points)
+
+
+@router.get("/agents/{name}/environment", response_model=EnvironmentInfo)
+def read_own_environment(call: Call, name: AgentName) -> object:
+    """The agent's own environment, with its options applied."""
+    return playing.environment_of(call.store, lifecycle.get(call.store, name)).info()
 
 
 @router.get("/agents/{name}/optimal", response_model=Optimal)

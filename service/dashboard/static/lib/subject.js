@@ -1,0 +1,37 @@
+// The agent that a page is about, as its panels share it.
+
+export const ARROWS = { up: "↑", right: "→", down: "↓", left: "←" };
+
+export class Subject {
+  /** `reload` brings `agent`, and then every panel, up to date. */
+  constructor(agent, environment, reload) {
+    this.path = `/agents/${agent.name}`;
+    this.agent = agent;
+    this.environment = environment;
+    this.reload = reload;
+    this.isFuzzy = agent.algorithm === "fql";
+    /** The actions that it chooses among: none, if it only predicts. */
+    this.choices = agent.algorithm === "td0" ? [] : agent.actions;
+  }
+
+  /** In a grid world, where an action points. */
+  direction(action) {
+    return this.environment?.arrows?.[this.choices.indexOf(action)];
+  }
+
+  actionName(action) {
+    const arrow = ARROWS[this.direction(action)];
+    return arrow ? `${arrow} ${action}` : String(action);
+  }
+
+  /** Whether a value says more than the initial one: it was learned, or loaded from a table. */
+  knows(value, visits) {
+    return visits > 0 || (!this.isFuzzy && value !== this.agent.initial_value);
+  }
+}
+
+/** An action's entry in a reply. The server and JavaScript write some numbers differently. */
+export function ofAction(byText, action) {
+  if (Object.hasOwn(byText, action)) return byText[action];
+  return Object.entries(byText).find(([text]) => Number(text) === action)?.[1];
+}

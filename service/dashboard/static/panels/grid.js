@@ -1,0 +1,63 @@
+// A grid world, with each square's value and best action.
+
+import { post } from "../lib/api.js";
+import { fill, h, legend, styled, unvisitedEntry } from "../lib/dom.js";
+import { brief, number, plural } from "../lib/format.js";
+import { panel } from "../lib/live.js";
+import { ARROWS } from "../lib/subject.js";
+
+const ENDS = { G: ["goal", "★"], H: ["hazard", "✕"] };
+
+const tile = (kinds, title, ...marks) => h(`td.${kinds}`, { title, ariaLabel: title }, marks);
+
+/** `share` places a value between the lowest, 0, and the highest, 1. */
+function square(subject, letter, { state, value, visits, best_action: action }, share) {
+  if (letter in ENDS) {
+    const [kind, mark] = ENDS[letter];
+    return tile(kind, `State ${state}: ${kind}`, h("b", mark));
+  }
+  const place = letter === "S" ? "start" : "free";
+  if (!subject.knows(value, visits)) return tile(`${place}.unvisited`, `State ${state}: not visited`);
+
+  const direction = subject.direction(action);
+  const told = [`value ${number(value)}`, direction && `go ${direction}`, plural(visits, "visit")];
+  const title = `State ${state}: ${told.filter(Boolean).join(", ")}`;
+  const figure = Math.abs(value) < 1 ? value.toFixed(2).replace("-", "−") : brief(value);
+  const marks = [direction && h("b", ARROWS[direction]), h("small", figure)];
+  return styled(tile(`${place}.valued`, title, marks), { share: share(value) });
+}
+
+export function gridPanel(subject) {
+  const { layout } = subject.environment;
+  const width = layout[0].length;
+  const states = [...layout.join("")].map((_, i) => i);
+  const picture = styled(h("div.world"), { columns: width });
+  const key = h("div");
+
+  async function load() {
+    const { results } = await post(`${subject.path}/query`, { states });
+    const values = results.filter((r) => subject.knows(r.value, r.visits)).map((r) => r.value);
+    const [low, high] = [Math.min(...values), Math.max(...values)];
+    const share = (value) => (high > low ? (value - low) / (high - low) : 0.5);
+    const row = (letters, y) =>
+      h("tr", [...letters].map((letter, x) => square(subject, letter, results[y * width + x], share)));
+    fill(picture, h("table", { ariaLabel: "The grid" }, h("tbody", layout.map(row))));
+    fill(
+      key,
+      legend([
+        values.length && [number(low), h("span.swatch.ramp"), number(high)],
+        [h("span.swatch.start"), "start"],
+        ...Object.entries(ENDS).map(
+          ([letter, [kind, mark]]) =>
+            layout.join("").includes(letter) && [h(`span.swatch.${kind}`, mark), kind],
+        ),
+        unvisitedEntry(),
+      ]),
+    );
+  }
+
+  const about = subject.choices.length
+    ? "What each square is worth, and the best move from it."
+    : "What each square is worth.";
+  return panel({ title: "Grid", about, load }, picture, key);
+}

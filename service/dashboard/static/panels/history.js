@@ -1,0 +1,55 @@
+// An agent's life as a line: its returns, or its TD error.
+
+import { get } from "../lib/api.js";
+import { axis, colour, draw, line, plot } from "../lib/charts.js";
+import { empty, h } from "../lib/dom.js";
+import { panel } from "../lib/live.js";
+
+/** A centred moving average, whose window narrows at the start so that a quick rise shows. */
+function smoothed(values) {
+  const widest = Math.floor(values.length / 30);
+  return values.map((_, i) => {
+    const reach = Math.min(widest, Math.floor(i / 2));
+    const near = values.slice(i - reach, i + reach + 1);
+    return near.reduce((sum, value) => sum + value) / near.length;
+  });
+}
+
+/** `show(x, y)` draws the values faintly under their trend, or says `absent` if there are none. */
+export function history({ across, measure, absent, stroke, yaxis = {} }) {
+  const curve = plot(`${measure} by ${across.toLowerCase()}`);
+  const none = empty(absent);
+  none.hidden = true;
+
+  async function show(x, y) {
+    curve.hidden = !x.length;
+    none.hidden = !curve.hidden;
+    if (curve.hidden) return;
+    await draw(curve, () => ({
+      traces: [
+        line(measure, x, y, null, { line: { color: colour(stroke, 0.3), width: 1.25 } }),
+        line("Moving average", x, smoothed(y), colour(stroke)),
+      ],
+      xaxis: axis(across, { showgrid: false, hoverformat: "," }),
+      yaxis: axis(measure, yaxis),
+      hovermode: "x unified",
+    }));
+  }
+  return { element: h("div", none, curve), show };
+}
+
+export function errorPanel({ path }) {
+  const errors = history({
+    across: "Update",
+    measure: "Mean |TD error|",
+    absent: ["Nothing learned yet. Clients post experience to ", h("code", `/v1${path}/transitions`)],
+    stroke: "--series-1",
+    yaxis: { rangemode: "tozero" },
+  });
+  async function load() {
+    const { updates, mean_abs_td_error: sizes } = await get(`${path}/td-errors`);
+    await errors.show(updates, sizes);
+  }
+  const about = "How much experience surprises the agent. It levels off as the values settle.";
+  return panel({ title: "TD error", about, load }, errors.element);
+}

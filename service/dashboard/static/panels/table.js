@@ -1,0 +1,82 @@
+// The table itself, searched and paged on the server: states, or fuzzy rules as sentences.
+
+import { badge, checkbox, empty, field, fill, h, table } from "../lib/dom.js";
+import { number } from "../lib/format.js";
+import { panel } from "../lib/live.js";
+import { pager } from "../lib/pager.js";
+import { ofAction } from "../lib/subject.js";
+import { bars } from "./bars.js";
+
+const PAGE = 15;
+const ACTION_COLUMNS = 6; // With more actions, a query gives their values.
+const TYPING_MS = 150;
+
+export const unvisited = (words = "not visited") => h("span.absent.unvisited", words);
+
+function listing(subject, { noun, title, about, columns, picture }) {
+  let typing;
+  function oninput() {
+    clearTimeout(typing);
+    typing = setTimeout(self.refresh, TYPING_MS);
+  }
+  const search = h("input", { type: "search", maxLength: 200, oninput });
+  const visited = checkbox("Visited only", () => self.refresh());
+  const pages = pager(`${subject.path}/${noun}`, PAGE, () => self.refresh());
+  const list = h("div");
+
+  async function load() {
+    const query = { search: search.value, visited: visited.control.checked };
+    const rows = await pages.load(query);
+    const none = query.search || query.visited ? `No ${noun} match.` : `No ${noun} yet.`;
+    fill(list, rows.length ? table(`Table of ${noun}`, columns, rows) : empty(none));
+    await picture?.show(rows);
+  }
+
+  const controls = h("div.controls", field(`Search ${noun}`, search), visited);
+  const self = panel({ title, about, load }, controls, picture?.element, list, pages.element);
+  return self;
+}
+
+const VISITS = { title: "Visits", kind: "number", cell: (row) => number(row.visits) };
+
+export function statesPanel(subject) {
+  const { agent, environment, choices } = subject;
+  const valueOf = (value, visits, words) =>
+    subject.knows(value, visits) ? number(value) : unvisited(words);
+  const actionColumn = (action) => ({
+    title: `Q(${subject.actionName(action)})`,
+    kind: "number",
+    cell: (row) =>
+      valueOf(ofAction(row.action_values, action), ofAction(row.action_visits, action), "untried"),
+  });
+  const best = ({ best_action: action }) => action !== null && subject.actionName(action);
+
+  const columns = [
+    { title: "State", kind: "text", cell: (row) => row.state },
+    { title: "Value", kind: "number", cell: (row) => valueOf(row.value, row.visits) },
+    ...(choices.length ? [{ title: "Best action", kind: "text", cell: best }] : []),
+    ...(choices.length <= ACTION_COLUMNS ? choices.map(actionColumn) : []),
+    VISITS,
+  ];
+  const about = agent.inputs
+    ? "A state is a bin number for each input, counted from 0."
+    : "The reward to expect from each state onward, discounted.";
+  const picture = agent.inputs || environment?.layout ? null : bars(subject);
+  return listing(subject, { noun: "states", title: "Values", about, columns, picture });
+}
+
+/** With its keywords set apart. */
+export const sentence = (text) =>
+  text.split(/(^IF | AND | THEN )/).map((part, i) => (i % 2 ? h("span.keyword", part) : part));
+
+export function rulesPanel(subject) {
+  const advice = ({ expert_action: action }) => action !== null && [" ", badge(`expert: ${action}`)];
+  const margin = (rule) => (rule.visits ? rule.margin !== null && number(rule.margin) : unvisited());
+  const columns = [
+    { title: "Rule", kind: "sentence", cell: (rule) => [sentence(rule.sentence), advice(rule)] },
+    { title: "Margin", kind: "number", cell: margin },
+    VISITS,
+  ];
+  const about = "The margin is how far a rule's action leads the next best.";
+  return listing(subject, { noun: "rules", title: "Rules", about, columns });
+}
