@@ -57,6 +57,7 @@ SAVED = {
     "decimal commas": FRAME.astype({"minutes_saved": float}).to_csv(decimal=","),
     "JSON Lines": "\ufeff" + FRAME.to_json(orient="records", lines=True),
     "JSON array": FRAME.to_json(orient="records", indent=2),
+    "padded JSON": FRAME.to_json(orient="records", lines=True).replace('"mon"', '" mon "', 1),
     "Parquet": FRAME.to_parquet(),
     "gzipped Parquet": gzip.compress(FRAME.to_parquet()),
 }

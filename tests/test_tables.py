@@ -89,6 +89,7 @@ PANDAS = {
     "sample": sample("q_table_wide.csv"),
     "named index": FRAME.rename_axis("symptom").to_csv(),
     "spreadsheet": FRAME.rename(columns=str.upper).to_csv(sep=";", decimal=","),
+    "index last": FRAME.assign(**{"": FRAME.index}).to_csv(index=False),
     "parquet": FRAME.to_parquet(),
     "long": FRAME.stack().rename_axis(["state", "action"]).rename("value").to_csv(),
 }

@@ -62,7 +62,7 @@ def flags(sheet: Sheet, column: Column) -> Bools:
     """A blank is false."""
 
     def read(text: str) -> bool:
-        if text.lower() not in ("", *_TRUE, *_FALSE):
+        if text.lower() not in _TRUE + _FALSE:
             raise Invalid(f"{quoted(text)} is no flag; write true or false, or 1 or 0")
         return text.lower() in _TRUE
 
@@ -101,7 +101,7 @@ def sort_key(sheet: Sheet, column: Column, decimal: Decimal | None, day_first: b
         key = sheet.each(f"CASE WHEN {whole}::VARCHAR = {column.cell} THEN {whole} END")
         keys = [np.ma.masked_invalid(numbers(sheet, column, decimal)) if key.mask.any() else key]
     else:
-        readings = filter(suits_first, _times(text, day_first))
+        readings = filter(suits_first, _times(column, day_first))
         keys = [sheet.each(reading) for reading in readings] or [np.ma.masked_invalid([np.nan])]
     sound = [key.data for key in keys if not key.mask.any()]
     if not sound:
@@ -115,8 +115,9 @@ def sort_key(sheet: Sheet, column: Column, decimal: Decimal | None, day_first: b
     return sound[0]
 
 
-def _times(text: str, day_first: bool | None) -> list[str]:
+def _times(column: Column, day_first: bool | None) -> list[str]:
     """SQL for each way of reading times, as microseconds."""
+    text, bare = column.text, f"{column.cell}[2:-2]" if column.is_json else column.cell
 
     def spelled(*dates: str) -> str:
         formats = [(date + clock).strip() for date in dates for clock in _CLOCKS if date + clock]
@@ -124,6 +125,7 @@ def _times(text: str, day_first: bool | None) -> list[str]:
 
     # A cast to TIMESTAMP is quick, but would drop a zone or PM, and read 01/02/24 as the year 1.
     iso = rf"""CASE
+        WHEN {bare} LIKE '____-__-_____:__:__' THEN epoch_us(TRY_CAST({bare} AS TIMESTAMP))
         WHEN regexp_full_match({text}, '\d{{4}}[-/][-/\d]+([ T][\d:.]+Z?)?')
             THEN epoch_us(TRY_CAST({text} AS TIMESTAMP))
         WHEN regexp_matches({text}, '^\d{{4}}[-/.]') THEN coalesce(

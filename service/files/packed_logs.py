@@ -18,12 +18,13 @@ def unpack_episodes(data: bytes) -> list[str]:
     return list(json.loads(zlib.decompress(data)))
 
 
-def pack_steps(log: Log) -> bytes:
+def pack(log: Log) -> tuple[bytes, bytes]:
+    """Its episode ids, and the rest."""
     entries = {"labels": json.dumps(log.labels).encode()}
     for name, column in log.steps._asdict().items():
         np.save(buffer := io.BytesIO(), column, allow_pickle=False)
         entries[name] = buffer.getvalue()
-    return archive.pack(entries)
+    return pack_episodes(log), archive.pack(entries)
 
 
 def unpack_log(episodes: list[str], data: bytes) -> Log:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from service.errors import Invalid, TooLarge
+from service.errors import Invalid, TooLarge, Unavailable
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -48,7 +48,7 @@ def sandbox() -> Iterator[Sandbox]:
 
     with tempfile.TemporaryDirectory(prefix="qstead-") as folder:
         settings: dict[str, Any] = {
-            "threads": 1,  # The other cores go on serving.
+            "threads": 2,
             "memory_limit": MEMORY,
             "temp_directory": f"{folder}/spill",
             "max_temp_directory_size": SPILL,
@@ -63,4 +63,7 @@ def sandbox() -> Iterator[Sandbox]:
                 SET allowed_directories = [{literal(folder)}];
                 SET enable_external_access = false;
                 SET lock_configuration = true""")
-            yield Sandbox(Path(folder), connection)
+            try:
+                yield Sandbox(Path(folder), connection)
+            except OSError as error:
+                raise Unavailable(f"the server cannot hold the file: {error.strerror}") from error

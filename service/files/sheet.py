@@ -56,7 +56,7 @@ class Coded(NamedTuple):
 
 
 def tidy(cell: str) -> str | None:
-    """A CSV cell without what cannot be seen: outer spaces, and how accents are composed."""
+    """A cell without what cannot be seen: outer spaces, and how accents are composed."""
     return unicodedata.normalize("NFC", cell.strip()) or None
 
 
@@ -132,8 +132,8 @@ class Sheet:
         return coded if column.is_json else coded.mapped(map(tidy, coded.values))
 
     def labels(self, column: Column) -> Coded:
-        """The text by which each cell is known as a state, an action or an id."""
-        read = (lambda cell: label(parsed(cell))) if column.is_json else label
+        """The tidy text by which each cell is known as a state, an action or an id."""
+        read = (lambda cell: tidy(label(parsed(cell)))) if column.is_json else label
         return self.convert(self.cells(column), column, read)
 
 

@@ -136,14 +136,14 @@ class _Csv(Source):
 
     def select(self, columns: Collection[int]) -> str:
         every = [f"c{i}" for i in range(len(self.names))]
-        filled = " OR ".join(f"trim({cell}, ' \t') <> ''" for cell in every)
+        filled = f"trim(concat({', '.join(every)}), ' \t') <> ''"
         return f"""
             SELECT {", ".join(f"c{i}" for i in sorted({0, *columns}))} FROM read_csv(
                 {literal(self.path)}, columns = {dict.fromkeys(every, "VARCHAR")},
                 auto_detect = false, header = false, delim = {literal(self.separator)},
                 quote = '"', escape = '"', comment = '', new_line = '\\n',
                 null_padding = true, parallel = false, buffer_size = {8 * _CHUNK})
-            WHERE {filled}"""
+            WHERE CASE WHEN c0 >= '!' THEN true ELSE {filled} END"""
 
     def load(self, columns: Collection[int], limit: int) -> None:
         try:

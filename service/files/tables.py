@@ -14,7 +14,7 @@ import orjson
 from service.errors import Invalid, TooLarge, quoted
 from service.files import cells
 from service.files.sandbox import literal, sandbox
-from service.files.sheet import Coded, Column, Sheet, open_sheet, tidy
+from service.files.sheet import Coded, Column, Sheet, open_sheet, parsed, tidy
 from service.files.sources import loose, unpacked
 from service.learning.blueprint import Blueprint
 from service.learning.features import LABELS
@@ -87,7 +87,7 @@ def write_csv(values: Values, blueprint: Blueprint, wide: bool) -> bytes:
 def _guarded(text: str) -> str:
     """A cell that no spreadsheet runs, and that `_unguarded` turns back into this very text."""
     cell = f"'{text}" if _FORMULA.match(text) else text
-    survives = cell.isprintable() and tidy(cell) == cell and _unguarded(cell) == text
+    survives = "\r" not in cell and tidy(cell) == cell and _unguarded(cell) == text
     return cell if survives else json.dumps(text)
 
 
@@ -202,7 +202,9 @@ def _state_column(sheet: Sheet, blueprint: Blueprint) -> Column | None:
         return loose(column.name) in _FIELDS
 
     # The index comes first in CSV, and last in Parquet.
-    columns = sheet.columns[:1] if sheet.source.format == "csv" else sheet.columns[::-1]
+    columns = sheet.columns[::-1]
+    if sheet.source.format == "csv":
+        columns = sheet.columns[:1] + [column for column in sheet.columns if not column.name]
     return next((column for column in columns if not holds_values(column)), None)
 
 
@@ -211,9 +213,9 @@ def _heading(column: Column) -> str:
 
 
 def _labels(sheet: Sheet, column: Column) -> Coded:
-    if column.is_json:
-        return sheet.labels(column)
-    return sheet.convert(sheet.cells(column), column, lambda cell: label(_unguarded(cell)))
+    """Exactly as they were written, spaces and all."""
+    read = parsed if column.is_json else _unguarded
+    return sheet.convert(sheet.cells(column), column, lambda cell: label(read(cell)))
 
 
 def _states(sheet: Sheet, column: Column, blueprint: Blueprint) -> Coded:

@@ -5,11 +5,13 @@ are still those that the result was made from, and otherwise the result is made 
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from service.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable, quoted
 from service.files import archive, packed_logs
@@ -43,7 +45,11 @@ class Fit(BaseModel):
 
     @classmethod
     def of(cls, connection: sa.Connection, head: Head) -> "Fit":
-        return cls.model_validate_json(images.read_parts(connection, head.id).get(FIT_PART) or "{}")
+        with suppress(ValidationError):
+            return cls.model_validate_json(
+                images.read_parts(connection, head.id).get(FIT_PART) or ""
+            )
+        return cls()
 
 
 class _Overtaken(Exception):
@@ -202,8 +208,10 @@ def _fit(shelf: _Shelf, log: Log, replace: bool, report: ImportReport) -> Write:
             return lambda _, head: report.model_copy(update={"version": head.version})
         shelf.check_refit(connection, target.head, replace)
     new = {} if report.duplicate else {report.id: log}
-    image = shelf.fit(new, report.warnings)
-    blobs = [(packed_logs.pack_episodes(log), packed_logs.pack_steps(log)) for log in new.values()]
+    with ThreadPoolExecutor(1) as packer:  # Compressing takes as long as solving.
+        packing = packer.map(packed_logs.pack, new.values())
+        image = shelf.fit(new, report.warnings)
+    blobs = list(packing)
 
     def write(connection: sa.Connection, head: Head) -> ImportReport:
         report.snapshot = shelf.refit(connection, head, image, replace)
