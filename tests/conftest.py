@@ -50,3 +50,11 @@ def server(new_database):
 @pytest.fixture(scope="session")
 def api(server):
     return server.api
+
+
+@pytest.fixture(scope="session")
+def keyed_server(tmp_path_factory):
+    """For the tests of clients, to which the kind of database makes no difference."""
+    database = tmp_path_factory.mktemp("keyed") / "qstead.db"
+    with Server(f"sqlite:///{database}", api_key=secrets.token_hex(16)) as running:
+        yield running

@@ -49,10 +49,8 @@ def _learn_commute(client: "Client") -> dict[str, Any]:
 
 def _show_commute(lesson: dict[str, Any]) -> None:
     click.secho(f"1. {lesson['agent']}: is the side road worth it?", bold=True)
-    terminal.say("It costs minutes, but leads to a highway that saves some. After each day's")
-    terminal.say(
-        "drive, TD(0) moves a road's value V halfway to the minutes saved plus the next V."
-    )
+    terminal.say("It costs minutes, but leads to a highway that saves some. Each day, TD(0)")
+    terminal.say("moves a road's value V halfway to its minutes saved plus the next road's V.")
     terminal.say()
     terminal.table(
         {"day": day, "side_road": minutes[0], "highway": minutes[1]}

@@ -92,7 +92,7 @@ def _target(remote: Remote, name: str, wanted: dict[str, Any], keep: bool) -> It
         yield agent
         return
     if "algorithm" not in wanted:
-        raise click.ClickException("a new agent needs --algorithm, such as td0")
+        raise click.ClickException("there is no such agent; a new one needs --algorithm NAME")
     agent = remote.client.create(name, **wanted)
     try:
         yield agent

@@ -31,14 +31,12 @@ class Remote:
             readably(reply)
 
     def existing(self, name: str, wanted: dict[str, Any]) -> "Agent | None":
-        """None if it has yet to be made as `wanted`. An agent that differs is never changed."""
+        """None if there is no such agent. One that is not as `wanted` is an error."""
         agent = self.client.agent(name)
         try:
             actual = dict(agent.info())
         except NotFound:
-            if wanted:
-                return None
-            raise
+            return None
         for setting, value in wanted.items():
             if actual.get(setting) != value:
                 raise click.ClickException(

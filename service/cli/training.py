@@ -56,7 +56,7 @@ def train(
 def _completed(client: "Client", wanted: dict[str, Any]) -> dict[str, Any]:
     """With an algorithm: fql where states are numbers, and Q-learning where they are labels."""
     if not (environment := wanted.get("environment")):
-        raise click.ClickException("a new agent needs --environment, such as CartPole-v1")
+        raise click.ClickException("there is no such agent; a new one needs --environment ID")
     named = environment.get("id") if isinstance(environment, dict) else environment
     fuzzy = any(one["id"] == named and not one["finite"] for one in client.environments())
     return {"algorithm": "fql" if fuzzy else "q_learning"} | wanted
