@@ -49,8 +49,11 @@ class Postgres:
 class Throwaway(Postgres):
     """With Postgres's own default settings, so every commit is durable."""
 
-    def __init__(self):
-        self.port, self.folder = free_port(), Path(tempfile.mkdtemp(prefix="qstead-postgres-"))
+    def __init__(self, parent=None):
+        self.port, self.folder = (
+            free_port(),
+            Path(tempfile.mkdtemp(prefix="qstead-postgres-", dir=parent)),
+        )
         super().__init__(f"postgresql://postgres@127.0.0.1:{self.port}/postgres")
         self._user = "nobody" if os.geteuid() == 0 else None  # Postgres refuses to run as root.
         if self._user:
