@@ -1,0 +1,42 @@
+"""Other libraries, measured in virtual environments of their own because their pins conflict.
+
+MushroomRL's numpy has no wheels beyond Python 3.11, so build its environment from that version.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).parent
+VENVS = HERE.parent / ".venvs"
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+
+
+def run(script: str, *arguments: str) -> dict[str, Any]:
+    """Run a script of this package and return its JSON, as in `run("speed.py", "vowpal_learn")`."""
+    path = (HERE / script).with_suffix(".py")
+    neural = path.stem == "neural" or "sb3_cartpole" in arguments
+    command = [_python("neural" if neural else "classic"), path, *arguments]
+    return json.loads(subprocess.check_output(command, env=os.environ | ONE_THREAD))
+
+
+def _python(name: str) -> Path:
+    """The interpreter of an environment, which is built anew if it lacks the current pins."""
+    home = VENVS / name
+    python = home / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    files = sorted(HERE.glob(f"{name}*.txt"), key=lambda file: file.stem)
+    pins = "".join(file.read_text() for file in files)
+    installed = home / "installed.txt"
+    if not installed.exists() or installed.read_text() != pins:
+        print(f"Building {home}", file=sys.stderr)
+        venv.create(home, clear=True, symlinks=os.name != "nt", with_pip=True)
+        for file in files:
+            flags = ["--no-deps"] if file.stem.endswith("-no-deps") else []
+            command = [python, "-m", "pip", "install", "--quiet", *flags, "-r", file]
+            subprocess.run(command, stdout=sys.stderr, check=True)
+        installed.write_text(pins)
+    return python
