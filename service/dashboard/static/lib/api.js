@@ -60,5 +60,10 @@ export async function createFreely(path, body) {
   }
 }
 
+/** For `catch`, where a 422 only means that the question has no answer. */
+export function unlessInvalid(problem) {
+  if (problem.status !== 422) throw problem;
+}
+
 /** Whether a run or an experiment has yet to end. */
 export const isActive = (run) => ["queued", "running"].includes(run?.status);

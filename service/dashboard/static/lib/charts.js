@@ -31,7 +31,7 @@ export function colour(name, opacity = 1) {
 }
 
 export const axis = (title, options = {}) => ({
-  title: { text: literal(title), standoff: 10 },
+  title: { text: literal(title), standoff: 10, font: { size: 12 } },
   gridcolor: colour("--line", 0.7),
   linecolor: colour("--line"),
   zeroline: false,

@@ -53,7 +53,11 @@ export const checkbox = (label, onchange) =>
   h("label.check", h("input", { type: "checkbox", onchange }), label);
 
 export const select = (labels, selected, onchange) =>
-  h("select", { onchange }, labels.map((text, i) => new Option(text, i, false, i === selected)));
+  h(
+    "select",
+    { onchange },
+    labels.map((text, i) => new Option(text, i, false, i === selected)),
+  );
 
 /** A description list of [term, description] pairs, less those that have no description. */
 export const facts = (kind, pairs) =>
@@ -65,23 +69,14 @@ export const facts = (kind, pairs) =>
 /** Each column is `{ title, cell(row), kind }`, where `kind` is a class such as "number". */
 export function table(label, columns, rows) {
   const head = ({ title, kind = "word" }) => h(`th.${kind}`, { scope: "col" }, title);
-  const line = (row) => h("tr", columns.map(({ cell, kind = "word" }) => h(`td.${kind}`, cell(row))));
+  const line = (row) =>
+    h(
+      "tr",
+      columns.map(({ cell, kind = "word" }) => h(`td.${kind}`, cell(row))),
+    );
   return h(
     "div.scroll",
     { tabIndex: 0, role: "group", ariaLabel: label },
     h("table.rows", h("thead", h("tr", columns.map(head))), h("tbody", rows.map(line))),
   );
 }
-
-/** Colours that tell series apart. Past the last, they repeat. */
-export const SERIES = 10;
-export const seriesColour = (i) => `--series-${i % SERIES}`;
-
-export const swatch = (colour) => styled(h("span.swatch"), { colour: `var(${colour})` });
-
-/** Each entry is a mark and its meaning. */
-export const legend = (entries) => h("ul.legend", entries.filter(Boolean).map((e) => h("li", e)));
-
-export const seriesEntries = (names) => names.map((name, i) => [swatch(seriesColour(i)), name]);
-
-export const unvisitedEntry = () => [h("span.swatch.unvisited"), "not visited"];

@@ -20,6 +20,8 @@ export function number(value) {
 
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
+export const runsDone = ({ runs_done: done, runs }) => `${count(done)} of ${count(runs)}`;
+
 export const moment = (iso) =>
   new Date(iso).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
 

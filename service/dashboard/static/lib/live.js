@@ -62,7 +62,14 @@ export function panel({ title, about, load = () => {} }, ...body) {
   const [loading, acting] = [notice(), notice()];
   const header = h("header", h("h2", title), about && hint(about));
   const self = {
-    element: h("section.panel", { ariaLabel: title }, header, body, acting.element, loading.element),
+    element: h(
+      "section.panel",
+      { ariaLabel: title },
+      header,
+      body,
+      acting.element,
+      loading.element,
+    ),
     isStale: true,
     refresh: inTurn(async () => {
       self.isStale = !(await loading.attempt(load));

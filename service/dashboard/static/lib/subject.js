@@ -1,5 +1,8 @@
 // The agent that a page is about, as its panels share it.
 
+import { post } from "./api.js";
+import { number } from "./format.js";
+
 export const ARROWS = { up: "↑", right: "→", down: "↓", left: "←" };
 
 export class Subject {
@@ -10,8 +13,12 @@ export class Subject {
     this.environment = environment;
     this.reload = reload;
     this.isFuzzy = agent.algorithm === "fql";
-    /** The actions that it chooses among: none, if it only predicts. */
-    this.choices = agent.algorithm === "td0" ? [] : agent.actions;
+    this.chooses = agent.algorithm !== "td0";
+    this.choices = this.chooses ? agent.actions : [];
+  }
+
+  async query(states) {
+    return (await post(`${this.path}/query`, { states })).results;
   }
 
   /** In a grid world, where an action points. */
@@ -20,13 +27,20 @@ export class Subject {
   }
 
   actionName(action) {
+    if (this.agent.inference === "blend") return number(action);
     const arrow = ARROWS[this.direction(action)];
     return arrow ? `${arrow} ${action}` : String(action);
   }
 
   /** Whether a value says more than the initial one: it was learned, or loaded from a table. */
-  knows(value, visits) {
+  knows({ value, visits }) {
     return visits > 0 || (!this.isFuzzy && value !== this.agent.initial_value);
+  }
+
+  /** The lowest and the highest value that it knows among some results, if it knows any. */
+  range(results) {
+    const values = results.filter((result) => this.knows(result)).map((result) => result.value);
+    return values.length ? { low: Math.min(...values), high: Math.max(...values) } : null;
   }
 }
 

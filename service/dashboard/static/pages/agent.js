@@ -4,30 +4,32 @@ import { get } from "../lib/api.js";
 import { badge, facts, fill, h, heading } from "../lib/dom.js";
 import { algorithmName, count, environmentName } from "../lib/format.js";
 import { watch } from "../lib/live.js";
+import { statusBadge } from "../lib/marks.js";
 import { Subject } from "../lib/subject.js";
 import { gridPanel } from "../panels/grid.js";
 import { errorPanel } from "../panels/history.js";
 import { mapPanel } from "../panels/map.js";
 import { membershipPanel } from "../panels/membership.js";
+import { profilePanel } from "../panels/profile.js";
 import { queryPanel } from "../panels/query.js";
 import { settingsPanel } from "../panels/settings.js";
 import { snapshotsPanel } from "../panels/snapshots.js";
 import { rulesPanel, statesPanel } from "../panels/table.js";
 import { trainingPanel } from "../panels/training.js";
-import { statusBadge } from "./agents.js";
 
 /** The wide column and the narrow one. */
 function columnsFor(subject) {
-  const { agent, environment, isFuzzy } = subject;
-  const wide = [
-    environment ? trainingPanel : errorPanel,
+  const { agent, environment, isFuzzy, chooses } = subject;
+  const learned = [
     environment?.layout && gridPanel,
-    agent.inputs && mapPanel,
+    agent.inputs && (agent.inputs.length > 1 ? mapPanel : profilePanel),
     isFuzzy && membershipPanel,
     isFuzzy ? rulesPanel : statesPanel,
-    environment && errorPanel,
   ];
-  const narrow = [queryPanel, settingsPanel, snapshotsPanel];
+  const progress = environment ? trainingPanel : errorPanel;
+  // The returns of a fixed policy do not rise, so there the values are the news.
+  const wide = chooses ? [progress, ...learned] : [...learned, progress];
+  const narrow = [queryPanel, settingsPanel, snapshotsPanel, environment && errorPanel];
   return [wide, narrow].map((makers) => makers.filter(Boolean).map((make) => make(subject)));
 }
 
@@ -50,7 +52,14 @@ export function agentPage(signal, name) {
     subject = new Subject(agent, environment, watcher.now);
     const columns = columnsFor(subject);
     panels = columns.flat();
-    body.replaceChildren(...columns.map((some) => h("div.stack", some.map((one) => one.element))));
+    body.replaceChildren(
+      ...columns.map((some) =>
+        h(
+          "div.stack",
+          some.map((one) => one.element),
+        ),
+      ),
+    );
   }
 
   const watcher = watch(signal, async () => {

@@ -2,19 +2,29 @@
 
 import { get, isActive, post, remove } from "../lib/api.js";
 import { axis, colour, draw, line, plot } from "../lib/charts.js";
-import { badge, checkbox, empty, facts, field, fill, h, heading, select } from "../lib/dom.js";
-import { legend, seriesColour, seriesEntries, table } from "../lib/dom.js";
-import { number } from "../lib/format.js";
+import {
+  badge,
+  checkbox,
+  empty,
+  facts,
+  field,
+  fill,
+  h,
+  heading,
+  select,
+  table,
+} from "../lib/dom.js";
+import { number, runsDone } from "../lib/format.js";
 import { panel, watch } from "../lib/live.js";
-import { runsDone } from "./experiments.js";
+import { seriesColour, seriesLegend } from "../lib/marks.js";
 
-const POINTS = 100;
+const POINTS = 50;
 
 // Each gives the lower and the upper edge of a variant's band.
 const SPREADS = {
+  "Worst to best seed": ({ low, high }) => [low, high],
   "One standard deviation": ({ mean, std }) =>
     [-1, 1].map((side) => mean.map((middle, i) => middle + side * std[i])),
-  "Worst to best seed": ({ low, high }) => [low, high],
 };
 
 function chart(variants, spread, skipped) {
@@ -67,7 +77,7 @@ function curvesPanel(variants) {
   async function load() {
     waiting.hidden = variants().some((variant) => variant.mean.length);
     curves.hidden = !waiting.hidden;
-    fill(key, legend(seriesEntries(variants().map((variant) => variant.name))));
+    fill(key, seriesLegend(variants().map((variant) => variant.name)));
     const band = Object.values(SPREADS)[spread.value];
     await draw(curves, () => chart(variants(), band, skip.control.checked ? 0.2 : 0));
   }

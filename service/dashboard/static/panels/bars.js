@@ -1,26 +1,22 @@
 // Some states' values as bars, beside the exact ones where those are known.
 
-import { get } from "../lib/api.js";
+import { get, unlessInvalid } from "../lib/api.js";
 import { axis, colour, draw, literal, plot } from "../lib/charts.js";
-import { fill, h, legend, styled, swatch } from "../lib/dom.js";
+import { fill, h, styled } from "../lib/dom.js";
 import { number, shortened } from "../lib/format.js";
+import { legend, swatch } from "../lib/marks.js";
 
 /** What the agent's values should come to, by state; nothing if that has no exact answer. */
-async function exactValues({ path, agent, environment, choices }) {
+async function exactValues({ path, agent, environment, chooses }) {
   // TD(0) values its own policy, which is sure to be the optimal one only with a single action.
-  if (!environment?.finite || (!choices.length && agent.actions.length > 1)) return new Map();
-  try {
-    const { states } = await get(`${path}/optimal`);
-    return new Map(states.map(({ state, value }) => [state, value]));
-  } catch (problem) {
-    if (problem.status !== 422) throw problem;
-    return new Map();
-  }
+  if (!environment?.finite || (!chooses && agent.actions.length > 1)) return new Map();
+  const optimal = await get(`${path}/optimal`).catch(unlessInvalid);
+  return new Map(optimal?.states.map(({ state, value }) => [state, value]));
 }
 
 function chart(subject, rows, exact, letters) {
   const places = rows.map((_, i) => i);
-  const known = rows.map((row) => subject.knows(row.value, row.visits));
+  const known = rows.map((row) => subject.knows(row));
   const bars = {
     type: "bar",
     orientation: "h",
@@ -38,7 +34,7 @@ function chart(subject, rows, exact, letters) {
     marker: { symbol: "diamond", size: 9, color: colour("--series-1") },
     hovertemplate: "Exact: %{x:,.4~r}<extra></extra>",
   };
-  const remark = { text: "<i>not visited</i>", xref: "paper", x: 0, showarrow: false };
+  const remark = { text: "<i>not visited</i>", xref: "paper", x: 0, xshift: 6, showarrow: false };
   return {
     traces: [bars, targets],
     annotations: places.filter((i) => !known[i]).map((y) => ({ ...remark, y })),
@@ -64,7 +60,10 @@ export function bars(subject) {
     const { gamma } = subject.agent;
     if (solved.gamma !== gamma) solved = { gamma, exact: await exactValues(subject) };
     const { exact } = solved;
-    const entries = [[swatch("--series-0"), "learned"], [h("span.swatch.exact"), "exact"]];
+    const entries = [
+      [swatch("--series-0"), "learned"],
+      [h("span.swatch.exact"), "exact"],
+    ];
     fill(key, exact.size > 0 && legend(entries));
     styled(picture, { rows: rows.length });
     await draw(picture, () => chart(subject, rows, exact, Math.floor(picture.clientWidth / 22)));

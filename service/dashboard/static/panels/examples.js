@@ -14,7 +14,14 @@ const AGENTS = [
   {
     title: "Cliff walking",
     story: "Find the shortest way across a grid, along the edge of a cliff.",
-    body: { name: "example-cliff", algorithm: "q_learning", environment: "CliffWalking-v1" },
+    body: {
+      name: "example-cliff",
+      algorithm: "q_learning",
+      environment: "CliffWalking-v1",
+      alpha: 0.5,
+      epsilon: { start: 0.1, decay: 0.97 },
+    },
+    run: { episodes: 200 },
   },
   {
     title: "CartPole",
@@ -33,7 +40,8 @@ const SEEDS = [0, 1, 2, 3, 4];
 const EXPERIMENTS = [
   {
     title: "Q-learning against SARSA",
-    story: "On the cliff, one learns the shortest path and the other falls off less as it explores.",
+    story:
+      "On the cliff, one learns the shortest path and the other falls off less as it explores.",
     body: {
       name: "example-on-policy",
       base: { environment: "CliffWalking-v1", alpha: 0.5, epsilon: 0.1, gamma: 1 },
@@ -55,21 +63,22 @@ const EXPERIMENTS = [
   },
 ];
 
-/** `start` makes an example from its body, and gives its path. */
+/** `start` makes an example, and gives its path. */
 function cards(about, examples, tag, start) {
   const list = h("div.examples");
   const self = panel({ title: "Try an example", about }, list);
-  for (const { title, story, body } of examples) {
-    const onclick = self.act(async () => (location.hash = await start(body)));
+  for (const example of examples) {
+    const { title, story, body } = example;
+    const onclick = self.act(async () => (location.hash = await start(example)));
     list.append(h("button", { onclick }, h("strong", title), h("span", story), h("em", tag(body))));
   }
   return self;
 }
 
 export const examplesPanel = () =>
-  cards("One click makes an agent and trains it.", AGENTS, algorithmName, async (body) => {
+  cards("One click makes an agent and trains it.", AGENTS, algorithmName, async ({ body, run }) => {
     const path = `/agents/${(await createFreely("/agents", body)).name}`;
-    await post(`${path}/runs`);
+    await post(`${path}/runs`, run);
     return path;
   });
 
@@ -78,5 +87,5 @@ export const exampleExperimentsPanel = () =>
     "One click trains an agent for each variant and seed.",
     EXPERIMENTS,
     ({ variants, seeds }) => `${Object.keys(variants).length} variants × ${seeds.length} seeds`,
-    async (body) => `/experiments/${(await createFreely("/experiments", body)).name}`,
+    async ({ body }) => `/experiments/${(await createFreely("/experiments", body)).name}`,
   );

@@ -1,30 +1,33 @@
 // A grid world, with each square's value and best action.
 
-import { post } from "../lib/api.js";
-import { fill, h, legend, styled, unvisitedEntry } from "../lib/dom.js";
+import { fill, h, styled } from "../lib/dom.js";
 import { brief, number, plural } from "../lib/format.js";
 import { panel } from "../lib/live.js";
+import { legend, unvisited } from "../lib/marks.js";
 import { ARROWS } from "../lib/subject.js";
 
 const ENDS = { G: ["goal", "★"], H: ["hazard", "✕"] };
 
 const tile = (kinds, title, ...marks) => h(`td.${kinds}`, { title, ariaLabel: title }, marks);
 
-/** `share` places a value between the lowest, 0, and the highest, 1. */
-function square(subject, letter, { state, value, visits, best_action: action }, share) {
+/** Where a value lies between the lowest, 0, and the highest, 1. */
+const share = (value, { low, high }) => (high > low ? (value - low) / (high - low) : 0.5);
+
+function square(subject, letter, result, range) {
+  const { state, value, visits, best_action: action } = result;
   if (letter in ENDS) {
     const [kind, mark] = ENDS[letter];
     return tile(kind, `State ${state}: ${kind}`, h("b", mark));
   }
   const place = letter === "S" ? "start" : "free";
-  if (!subject.knows(value, visits)) return tile(`${place}.unvisited`, `State ${state}: not visited`);
+  if (!subject.knows(result)) return tile(`${place}.unvisited`, `State ${state}: not visited`);
 
   const direction = subject.direction(action);
   const told = [`value ${number(value)}`, direction && `go ${direction}`, plural(visits, "visit")];
   const title = `State ${state}: ${told.filter(Boolean).join(", ")}`;
   const figure = Math.abs(value) < 1 ? value.toFixed(2).replace("-", "−") : brief(value);
   const marks = [direction && h("b", ARROWS[direction]), h("small", figure)];
-  return styled(tile(`${place}.valued`, title, marks), { share: share(value) });
+  return styled(tile(`${place}.valued`, title, marks), { share: share(value, range) });
 }
 
 export function gridPanel(subject) {
@@ -35,28 +38,29 @@ export function gridPanel(subject) {
   const key = h("div");
 
   async function load() {
-    const { results } = await post(`${subject.path}/query`, { states });
-    const values = results.filter((r) => subject.knows(r.value, r.visits)).map((r) => r.value);
-    const [low, high] = [Math.min(...values), Math.max(...values)];
-    const share = (value) => (high > low ? (value - low) / (high - low) : 0.5);
+    const results = await subject.query(states);
+    const range = subject.range(results);
     const row = (letters, y) =>
-      h("tr", [...letters].map((letter, x) => square(subject, letter, results[y * width + x], share)));
+      h(
+        "tr",
+        [...letters].map((letter, x) => square(subject, letter, results[y * width + x], range)),
+      );
     fill(picture, h("table", { ariaLabel: "The grid" }, h("tbody", layout.map(row))));
     fill(
       key,
       legend([
-        values.length && [number(low), h("span.swatch.ramp"), number(high)],
+        range && [number(range.low), h("span.swatch.ramp"), number(range.high)],
         [h("span.swatch.start"), "start"],
         ...Object.entries(ENDS).map(
           ([letter, [kind, mark]]) =>
             layout.join("").includes(letter) && [h(`span.swatch.${kind}`, mark), kind],
         ),
-        unvisitedEntry(),
+        unvisited(),
       ]),
     );
   }
 
-  const about = subject.choices.length
+  const about = subject.chooses
     ? "What each square is worth, and the best move from it."
     : "What each square is worth.";
   return panel({ title: "Grid", about, load }, picture, key);

@@ -42,7 +42,10 @@ export function errorPanel({ path }) {
   const errors = history({
     across: "Update",
     measure: "Mean |TD error|",
-    absent: ["Nothing learned yet. Clients post experience to ", h("code", `/v1${path}/transitions`)],
+    absent: [
+      "Nothing learned yet. Clients post experience to ",
+      h("code", `/v1${path}/transitions`),
+    ],
     stroke: "--series-1",
     yaxis: { rangemode: "tozero" },
   });

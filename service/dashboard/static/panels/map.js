@@ -1,57 +1,16 @@
 // The value and the policy over any two inputs, with the others held still.
 
-import { post } from "../lib/api.js";
-import { axis, colour, draw, line, literal, plot } from "../lib/charts.js";
-import { SERIES, field, fill, h, legend, select } from "../lib/dom.js";
-import { seriesColour, seriesEntries, unvisitedEntry } from "../lib/dom.js";
+import { colour, draw, literal, plot } from "../lib/charts.js";
+import { field, fill, h, select } from "../lib/dom.js";
 import { number, shortened } from "../lib/format.js";
+import { inputAxis, middle, samples } from "../lib/inputs.js";
 import { panel } from "../lib/live.js";
-import { ofAction } from "../lib/subject.js";
-
-const FINEST = 56; // samples along an axis
-const BUDGET = 1_000_000; // states × the rules or actions behind each, in one query
-const MOST_FIRING = 4096;
-
-export const middle = ({ low, high }) => low / 2 + high / 2;
-
-/** The centres of equal cells along an input: its own bins, if they are few enough. */
-function samples({ agent, choices }, { low, high, bins = null }) {
-  const rules = agent.inputs.reduce((product, input) => product * (input.sets?.length ?? 1), 1);
-  const affordable = Math.sqrt(BUDGET / Math.max(Math.min(rules, MOST_FIRING), choices.length));
-  const length = Math.min(bins ?? FINEST, FINEST, Math.floor(affordable));
-  return Array.from({ length }, (_, i) => low + ((high - low) * (i + 0.5)) / length);
-}
-
-const inputAxis = ({ name, low, high }) =>
-  axis(shortened(name, 32), { range: [low, high], showgrid: false });
-
-/** `results` run along x, then up y. The layers paint them, and the hatching shows through gaps. */
-function heatMap(subject, { inputs, x, y, results }, layers) {
-  const grid = (of) => y.map((_, row) => results.slice(row * x.length, (row + 1) * x.length).map(of));
-  const told = ({ value, visits, best_action: action }, at) =>
-    [
-      ...inputs.map(({ name }, i) => `${shortened(name, 32)}: ${number(at[i])}`),
-      subject.knows(value, visits) ? `value: ${number(value)}` : "not visited",
-      ...(action === null ? [] : [`best action: ${shortened(actionText(action), 32)}`]),
-    ]
-      .map(literal)
-      .join("<br>");
-  const actionText = (action) => (typeof action === "number" ? number(action) : action);
-  const hovertext = grid((result) => result).map((row, j) => row.map((r, i) => told(r, [x[i], y[j]])));
-  const [dx, dy] = inputs.map(({ low, high }, i) => (high - low) / [x, y][i].length);
-  const shared = { type: "heatmap", x0: x[0], y0: y[0], dx, dy, hovertext, hoverinfo: "text" };
-  return {
-    traces: layers.map(({ z, ...style }) => ({ ...shared, showscale: false, z: grid(z), ...style })),
-    xaxis: inputAxis(inputs[0]),
-    yaxis: inputAxis(inputs[1]),
-    plot_bgcolor: colour("--surface"),
-  };
-}
+import { SERIES, legend, seriesColour, seriesLegend, unvisited } from "../lib/marks.js";
 
 const scale = (names) => names.map((name, i) => [i / (names.length - 1), colour(name)]);
 
 function valueLayers(subject) {
-  const z = ({ value, visits }) => (subject.knows(value, visits) ? value : null);
+  const z = (result) => (subject.knows(result) ? result.value : null);
   return [{ z, colorscale: scale(["--low", "--high", "--peak"]) }];
 }
 
@@ -66,9 +25,9 @@ function actionIndex({ choices, agent }, action) {
 function policyLayers(subject) {
   const colorscale = scale(Array.from({ length: SERIES }, (_, i) => seriesColour(i)));
   return [true, false].map((known) => ({
-    z: ({ value, visits, best_action: action }) =>
-      action !== null && subject.knows(value, visits) === known
-        ? actionIndex(subject, action) % SERIES
+    z: (result) =>
+      result.best_action !== null && subject.knows(result) === known
+        ? actionIndex(subject, result.best_action) % SERIES
         : null,
     opacity: known ? 0.9 : 0.25,
     hoverongaps: false,
@@ -78,95 +37,95 @@ function policyLayers(subject) {
   }));
 }
 
-const actionEntries = (subject) => seriesEntries(subject.choices.slice(0, SERIES).map(String));
+function hoverText(subject, shown, result) {
+  const { state, value, best_action: action } = result;
+  const lines = [
+    ...shown.map((i) => `${shortened(subject.agent.inputs[i].name, 32)}: ${number(state[i])}`),
+    subject.knows(result) ? `value: ${number(value)}` : "not visited",
+    action !== null && `best action: ${shortened(subject.actionName(action), 32)}`,
+  ];
+  return lines.filter(Boolean).map(literal).join("<br>");
+}
+
+/** Paints the layers over `rows` of results, which run upward. Hatching shows through the gaps. */
+function heatMap(subject, shown, rows, layers) {
+  const each = (of) => rows.map((row) => row.map(of));
+  const [across, up] = shown.map((i) => subject.agent.inputs[i]);
+  const [x0, y0] = shown.map((i) => rows[0][0].state[i]);
+  const shared = {
+    type: "heatmap",
+    x0,
+    y0,
+    dx: (across.high - across.low) / rows[0].length,
+    dy: (up.high - up.low) / rows.length,
+    hovertext: each((result) => hoverText(subject, shown, result)),
+    hoverinfo: "text",
+    showscale: false,
+  };
+  return {
+    traces: layers.map((layer) => ({ ...shared, ...layer, z: each(layer.z) })),
+    xaxis: inputAxis(across),
+    yaxis: inputAxis(up),
+    plot_bgcolor: colour("--surface"),
+  };
+}
 
 function slider(input, onchange) {
   const { name, low, high } = input;
-  const shown = h("output", number(middle(input)));
+  const shown = h("span", number(middle(input)));
   const oninput = () => fill(shown, number(control.valueAsNumber));
-  const range = { type: "range", min: low, max: high, step: (high - low) / 40, ariaLabel: name };
+  const range = { type: "range", min: low, max: high, step: "any", ariaLabel: name };
   const control = h("input", { ...range, value: middle(input), oninput, onchange });
   return { control, element: field([name, " = ", shown], control) };
 }
 
-function planePanel(subject) {
+export function mapPanel(subject) {
   const { inputs } = subject.agent;
-  let shown = [inputs.length - 2, inputs.length - 1];
+  const names = inputs.map((input) => input.name);
+  let axes = [inputs.length - 2, inputs.length - 1];
   const sliders = inputs.map((input) => slider(input, () => self.refresh()));
-  const choosers = shown.map((selected, i) =>
-    select(inputs.map((input) => input.name), selected, () => choose(i)),
-  );
+  const choosers = axes.map((selected, i) => select(names, selected, () => choose(i)));
   const [values, policy] = [plot("Value map", "map"), plot("Policy map", "map")];
-  const range = h("div");
+  const valueKey = h("div");
 
   /** Choosing the other axis's input swaps the two. */
   function choose(i) {
     const chosen = choosers[i].selectedIndex;
-    shown = shown.includes(chosen) && shown[i] !== chosen ? shown.toReversed() : shown.with(i, chosen);
-    choosers.forEach((chooser, j) => (chooser.selectedIndex = shown[j]));
+    axes = axes[1 - i] === chosen ? axes.toReversed() : axes.with(i, chosen);
+    choosers[1 - i].selectedIndex = axes[1 - i];
     self.refresh();
   }
 
   async function load() {
-    const [across, up] = shown;
+    const shown = axes;
     sliders.forEach(({ element }, i) => (element.hidden = shown.includes(i)));
     const held = sliders.map(({ control }) => control.valueAsNumber);
     const [x, y] = shown.map((i) => samples(subject, inputs[i]));
-    const states = y.flatMap((b) => x.map((a) => held.with(across, a).with(up, b)));
-    const { results } = await post(`${subject.path}/query`, { states });
+    const states = y.flatMap((b) => x.map((a) => held.with(shown[0], a).with(shown[1], b)));
+    const results = await subject.query(states);
+    const rows = y.map((_, j) => results.slice(j * x.length, (j + 1) * x.length));
 
-    const known = results.filter((r) => subject.knows(r.value, r.visits)).map((r) => r.value);
-    const ramp = [number(Math.min(...known)), h("span.swatch.ramp.long"), number(Math.max(...known))];
-    fill(range, legend([known.length && ramp, unvisitedEntry()]));
-    const slice = { inputs: [inputs[across], inputs[up]], x, y, results };
-    await draw(values, () => heatMap(subject, slice, valueLayers(subject)));
-    await draw(policy, () => heatMap(subject, slice, policyLayers(subject)));
+    const range = subject.range(results);
+    const ramp = range && [number(range.low), h("span.swatch.ramp.long"), number(range.high)];
+    fill(valueKey, legend([ramp, unvisited()]));
+    await draw(values, () => heatMap(subject, shown, rows, valueLayers(subject)));
+    await draw(policy, () => heatMap(subject, shown, rows, policyLayers(subject)));
   }
 
+  const controls = [field("Across", choosers[0]), field("Up", choosers[1])];
+  const actionKey = seriesLegend(subject.choices.slice(0, SERIES));
+  const figures = [
+    h("figure", h("figcaption", "Value"), values, valueKey),
+    subject.chooses && h("figure", h("figcaption", "Best action"), policy, actionKey),
+  ];
   const self = panel(
     { title: "Map", about: "What states are worth across two inputs, and what to do there.", load },
     h(
       "div.controls",
-      [field("Across", choosers[0]), field("Up", choosers[1])],
+      controls,
       sliders.map(({ element }) => element),
     ),
-    h(
-      "div.multiples",
-      h("figure", h("figcaption", "Value"), values, range),
-      subject.choices.length > 0 &&
-        h("figure", h("figcaption", "Best action"), policy, legend(actionEntries(subject))),
-    ),
+    h("div.multiples", figures),
   );
   return self;
 }
-
-/** With one input, each action's value is a line along it. */
-function linePanel(subject) {
-  const [input] = subject.agent.inputs;
-  const x = samples(subject, input);
-  const picture = plot(`Value by ${input.name}`);
-  const actions = subject.choices.slice(0, SERIES);
-  const series = actions.length
-    ? actions.map((action) => [action, (result) => ofAction(result.action_values, action)])
-    : [["Value", (result) => result.value]];
-
-  async function load() {
-    const { results } = await post(`${subject.path}/query`, { states: x.map((one) => [one]) });
-    const trace = ([name, of], i) => {
-      const y = results.map((result) => (subject.knows(of(result), result.visits) ? of(result) : null));
-      return line(name, x, y, colour(seriesColour(i)), { mode: "lines+markers", marker: { size: 4 } });
-    };
-    await draw(picture, () => ({
-      traces: series.map(trace),
-      xaxis: inputAxis(input),
-      yaxis: axis("Value"),
-      hovermode: "x unified",
-    }));
-  }
-
-  const about = "Values along the input. There are gaps where the agent has not been.";
-  return panel({ title: "Map", about, load }, picture, legend(actionEntries(subject)));
-}
-
-export const mapPanel = (subject) =>
-  subject.agent.inputs.length > 1 ? planePanel(subject) : linePanel(subject);

@@ -1,9 +1,10 @@
 // The fuzzy sets that cover each input.
 
 import { axis, colour, draw, literal, plot } from "../lib/charts.js";
-import { SERIES, h, hint, legend, seriesColour, seriesEntries } from "../lib/dom.js";
+import { h, hint } from "../lib/dom.js";
 import { shortened } from "../lib/format.js";
 import { panel } from "../lib/live.js";
+import { SERIES, seriesColour, seriesLegend } from "../lib/marks.js";
 
 /** Each set's four corners. The outermost sets stay at 1 out to the ends of the range. */
 function trapezoids({ low, high, sets }) {
@@ -43,7 +44,7 @@ function figure({ name, sets }, picture) {
   const key =
     names.length > SERIES
       ? hint(`${names.length} sets, from ${names[0]} to ${names.at(-1)}`)
-      : legend(seriesEntries(names));
+      : seriesLegend(names);
   return h("figure", h("figcaption", name), picture, key);
 }
 
@@ -56,6 +57,9 @@ export function membershipPanel({ agent: { inputs } }) {
   }
   return panel(
     { title: "Membership functions", about: "How far each word fits each number.", load },
-    h("div.multiples", inputs.map((input, i) => figure(input, pictures[i]))),
+    h(
+      "div.multiples",
+      inputs.map((input, i) => figure(input, pictures[i])),
+    ),
   );
 }

@@ -3,26 +3,26 @@
 import { get } from "../lib/api.js";
 import { facts, field, fill, h } from "../lib/dom.js";
 import { number, percent } from "../lib/format.js";
+import { middle } from "../lib/inputs.js";
 import { panel } from "../lib/live.js";
+import { sentence, unvisited } from "../lib/marks.js";
 import { ofAction } from "../lib/subject.js";
-import { middle } from "./map.js";
-import { sentence, unvisited } from "./table.js";
 
 const STRONGEST = 3;
 
-const firing = (rule) => h("li", h("b", percent(rule.strength)), h("span", sentence(rule.condition)));
+const firing = (rule) =>
+  h("li", h("b", percent(rule.strength)), h("span", sentence(rule.condition)));
 
 function answer(subject, { value, visits, best_action: best, action_values: values, rules }) {
-  const blended = subject.agent.inference === "blend";
   const worth = (action) => [`Q(${subject.actionName(action)})`, number(ofAction(values, action))];
-  const known = subject.knows(value, visits);
+  const known = subject.knows({ value, visits });
   return [
     facts("figures", [
       ["Value", known ? number(value) : unvisited()],
-      ["Best action", best === null ? null : blended ? number(best) : subject.actionName(best)],
+      ["Best action", best === null ? null : subject.actionName(best)],
       ["Visits", number(visits)],
     ]),
-    known && subject.choices.length > 0 && facts("pairs", subject.choices.map(worth)),
+    known && subject.chooses && facts("pairs", subject.choices.map(worth)),
     rules && [h("h3", "Strongest rules"), h("ul.firing", rules.slice(0, STRONGEST).map(firing))],
   ];
 }

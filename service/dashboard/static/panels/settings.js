@@ -16,13 +16,13 @@ function inputPair({ name, low, high, bins, sets }, outside) {
   return [name, `${number(low)} to ${number(high)}, ${cut}${beyond}`];
 }
 
-function described({ agent, choices }) {
+function described({ agent, chooses }) {
   const outside = new Map(Object.entries(agent.out_of_range));
   const options = Object.entries(agent.environment?.options ?? {});
   return [
     facts("pairs", [
       ["Step size α", rate(agent.alpha)],
-      ["Exploration ε", choices.length ? rate(agent.epsilon) : null],
+      ["Exploration ε", chooses ? rate(agent.epsilon) : null],
       ["Discount γ", agent.gamma],
       ["Trace decay λ", agent.trace_decay],
       ["Replay", count(agent.replay)],
@@ -32,13 +32,16 @@ function described({ agent, choices }) {
       ["Policy", policyName(agent.policy)],
       ["Actions", agent.actions?.join(", ")],
       ...options.map(([name, value]) => [name, String(value)]),
-      ["Decisions wait", choices.length ? `${number(agent.decision_ttl)} s` : null],
+      ["Decisions wait", chooses ? `${number(agent.decision_ttl)} s` : null],
       ["Seed", agent.seed],
       ["Created", moment(agent.created_at)],
     ]),
     agent.inputs && [
       h("h3", "Inputs"),
-      facts("pairs", agent.inputs.map((input) => inputPair(input, outside))),
+      facts(
+        "pairs",
+        agent.inputs.map((input) => inputPair(input, outside)),
+      ),
     ],
   ];
 }

@@ -3,6 +3,7 @@
 import { badge, checkbox, empty, field, fill, h, table } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { panel } from "../lib/live.js";
+import { sentence, unvisited } from "../lib/marks.js";
 import { pager } from "../lib/pager.js";
 import { ofAction } from "../lib/subject.js";
 import { bars } from "./bars.js";
@@ -11,9 +12,7 @@ const PAGE = 15;
 const ACTION_COLUMNS = 6; // With more actions, a query gives their values.
 const TYPING_MS = 150;
 
-export const unvisited = (words = "not visited") => h("span.absent.unvisited", words);
-
-function listing(subject, { noun, title, about, columns, picture }) {
+function searchable(subject, { noun, title, about, columns, picture }) {
   let typing;
   function oninput() {
     clearTimeout(typing);
@@ -21,6 +20,9 @@ function listing(subject, { noun, title, about, columns, picture }) {
   }
   const search = h("input", { type: "search", maxLength: 200, oninput });
   const visited = checkbox("Visited only", () => self.refresh());
+  // Most cells of a grid over several inputs are never reached.
+  const { inputs, updates, active_run: run } = subject.agent;
+  visited.control.checked = inputs?.length > 2 && Boolean(updates || run);
   const pages = pager(`${subject.path}/${noun}`, PAGE, () => self.refresh());
   const list = h("div");
 
@@ -40,9 +42,9 @@ function listing(subject, { noun, title, about, columns, picture }) {
 const VISITS = { title: "Visits", kind: "number", cell: (row) => number(row.visits) };
 
 export function statesPanel(subject) {
-  const { agent, environment, choices } = subject;
+  const { agent, environment, chooses, choices } = subject;
   const valueOf = (value, visits, words) =>
-    subject.knows(value, visits) ? number(value) : unvisited(words);
+    subject.knows({ value, visits }) ? number(value) : unvisited(words);
   const actionColumn = (action) => ({
     title: `Q(${subject.actionName(action)})`,
     kind: "number",
@@ -54,7 +56,7 @@ export function statesPanel(subject) {
   const columns = [
     { title: "State", kind: "text", cell: (row) => row.state },
     { title: "Value", kind: "number", cell: (row) => valueOf(row.value, row.visits) },
-    ...(choices.length ? [{ title: "Best action", kind: "text", cell: best }] : []),
+    ...(chooses ? [{ title: "Best action", kind: "text", cell: best }] : []),
     ...(choices.length <= ACTION_COLUMNS ? choices.map(actionColumn) : []),
     VISITS,
   ];
@@ -62,21 +64,19 @@ export function statesPanel(subject) {
     ? "A state is a bin number for each input, counted from 0."
     : "The reward to expect from each state onward, discounted.";
   const picture = agent.inputs || environment?.layout ? null : bars(subject);
-  return listing(subject, { noun: "states", title: "Values", about, columns, picture });
+  return searchable(subject, { noun: "states", title: "Values", about, columns, picture });
 }
 
-/** With its keywords set apart. */
-export const sentence = (text) =>
-  text.split(/(^IF | AND | THEN )/).map((part, i) => (i % 2 ? h("span.keyword", part) : part));
-
 export function rulesPanel(subject) {
-  const advice = ({ expert_action: action }) => action !== null && [" ", badge(`expert: ${action}`)];
-  const margin = (rule) => (rule.visits ? rule.margin !== null && number(rule.margin) : unvisited());
+  const advice = ({ expert_action: action }) =>
+    action !== null && [" ", badge(`expert: ${action}`)];
+  const margin = (rule) =>
+    rule.visits ? rule.margin !== null && number(rule.margin) : unvisited();
   const columns = [
     { title: "Rule", kind: "sentence", cell: (rule) => [sentence(rule.sentence), advice(rule)] },
     { title: "Margin", kind: "number", cell: margin },
     VISITS,
   ];
   const about = "The margin is how far a rule's action leads the next best.";
-  return listing(subject, { noun: "rules", title: "Rules", about, columns });
+  return searchable(subject, { noun: "rules", title: "Rules", about, columns });
 }

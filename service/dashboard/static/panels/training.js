@@ -1,6 +1,6 @@
 // The learning curve, with the controls that start, cancel and judge a run.
 
-import { get, isActive, post } from "../lib/api.js";
+import { get, isActive, post, unlessInvalid } from "../lib/api.js";
 import { badge, field, fill, h } from "../lib/dom.js";
 import { count, number, plural } from "../lib/format.js";
 import { panel } from "../lib/live.js";
@@ -24,20 +24,18 @@ function progress(run) {
   ];
 }
 
-async function verdict({ path, environment, choices }) {
+async function verdict({ path, environment, chooses }) {
   const result = await post(`${path}/evaluate`, { episodes: TRIALS });
   const score = h("strong", `${number(result.mean_return)} ± ${number(result.std_return)}`);
   const words = [`Version ${result.version} returns `, score, ` over ${TRIALS} episodes`];
-  if (!choices.length) return [words, "."];
+  if (!chooses) return [words, "."];
   words.push(" without exploring.");
   if (!environment.finite) return words;
 
-  const gap = await get(`${path}/gap`).catch((problem) => {
-    if (problem.status !== 422) throw problem; // 422: there is no exact solution at this gamma.
-  });
+  const gap = await get(`${path}/gap`).catch(unlessInvalid);
   if (gap?.policy_value == null) return words;
   const [own, best] = [gap.policy_value, gap.optimal_value].map(number);
-  return [words, ` Its policy is worth ${own} at the start, and the best possible ${best}.`];
+  return [words, ` Discounted, its policy is worth ${own}, and the best is worth ${best}.`];
 }
 
 export function trainingPanel(subject) {
@@ -68,12 +66,19 @@ export function trainingPanel(subject) {
     await returns.show(curve.episodes, curve.mean);
   }
 
-  const about = subject.choices.length
+  const about = subject.chooses
     ? "The reward of each episode, exploration included."
-    : "TD(0) values a fixed policy, so its returns stay level. What it learns is below.";
-  const self = panel({ title: "Learning curve", about, load }, form, status, judged, returns.element);
+    : "TD(0) values a fixed policy, so its returns stay level.";
+  const self = panel(
+    { title: "Learning curve", about, load },
+    form,
+    status,
+    judged,
+    returns.element,
+  );
 
   form.onsubmit = self.act(async () => {
+    toggle.focus(); // The box of episodes is about to be disabled.
     if (isActive(run)) await post(`/runs/${run.id}/cancel`);
     else await post(`${path}/runs`, { episodes: episodes.valueAsNumber || null });
     self.isStale = true;
