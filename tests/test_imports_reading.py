@@ -134,6 +134,14 @@ def test_flags_end_episodes_that_have_no_id():
     assert moves(log, terminated="done") == [("a", 1, "b"), ("b", 2, END), ("c", 3, "d", "cut")]
 
 
+@pytest.mark.parametrize(
+    ("cell", "number"),
+    [("1,234.5", 1234.5), ("1.234,5", 1234.5), ("1 234,5", 1234.5), ("1e3", 1000), ("True", 1)],
+)
+def test_spellings_of_numbers(cell, number):
+    assert moves(f"state;reward;terminated\na;{cell};1\n") == [("a", number, END)]
+
+
 def ordered(early, late, **options):
     log = f'episode,state,reward,order_by\n1,late,0,"{late}"\n1,early,0,"{early}"\n'
     return [move[0] for move in moves(log, **options)]

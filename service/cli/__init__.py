@@ -1,5 +1,6 @@
 """The `qstead` command. httpx, rich and the numerics are imported only by a command that runs."""
 
+import os
 from typing import Any
 
 import click
@@ -21,6 +22,8 @@ class _Group(click.Group):
 @click.version_option(package_name="qstead")
 def main() -> None:
     """Temporal-difference learning over HTTP, with the learned tables in SQL."""
+    # On busy cores BLAS's threads spin waiting for each other, which slows a fit severalfold.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 for module in serving, demo, reading, training, importing, exporting:

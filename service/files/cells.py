@@ -51,7 +51,8 @@ def _number(text: str, mark: str, grouping: str) -> str:
     pattern = rf"[-+−]?(\d*|[1-9]\d{{0,2}}({gap}\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?"
     plain = f"translate(regexp_replace({text}, {literal(gap)}, '', 'g'), '{mark}−', '.-')"
     matches = f"regexp_full_match({text}, {literal(pattern)})"
-    return f"CASE WHEN {matches} THEN TRY_CAST({plain} AS DOUBLE) END"
+    return f"""CASE WHEN {matches} THEN TRY_CAST({plain} AS DOUBLE)
+        WHEN lower({text}) = 'true' THEN 1 WHEN lower({text}) = 'false' THEN 0 END"""
 
 
 def _filled(sheet: Sheet, column: Column) -> Bools:

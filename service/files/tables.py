@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
@@ -42,16 +42,24 @@ def _records(values: Values, states: list[str], actions: list[Any]) -> Iterator[
             yield states[state], actions[action], value, visits
 
 
-def _objects(values: Values, actions: list[Any]) -> Iterator[bytes]:
+def _objects(values: Values, actions: list[Any]) -> Iterator[dict[str, Any]]:
     for record in _records(values, values.labels, actions):
-        yield orjson.dumps(dict(zip(_FIELDS, record, strict=True)))
+        yield dict(zip(_FIELDS, record, strict=True))
+
+
+def _joined(items: Iterable[Any], separator: bytes) -> bytes:
+    """As JSON. `join` would hold every piece at once, each in a buffer of kilobytes."""
+    text = bytearray()
+    for item in items:
+        text += orjson.dumps(item) + separator
+    return bytes(text.removesuffix(separator))
 
 
 def write_json(values: Values, blueprint: Blueprint, agent: str, version: int) -> bytes:
     declared = [orjson.Fragment(json.dumps(action)) for action in blueprint.actions.declared]
-    listed = b"[%s]" % b",".join(_objects(values, [None] if blueprint.predicts else declared))
+    listed = _joined(_objects(values, [None] if blueprint.predicts else declared), b",")
     about = {"agent": agent, "version": version, "tried_only": values.tried_only}
-    return orjson.dumps(about | {"cells": orjson.Fragment(listed)})
+    return orjson.dumps(about | {"cells": orjson.Fragment(b"[%s]" % listed)})
 
 
 def write_parquet(values: Values, blueprint: Blueprint) -> bytes:
@@ -59,8 +67,7 @@ def write_parquet(values: Values, blueprint: Blueprint) -> bytes:
     types = dict(zip(_FIELDS, ("VARCHAR", "VARCHAR", "DOUBLE", "DOUBLE"), strict=True))
     with sandbox() as box:
         lines, table = box.folder / "cells.json", box.folder / "table.parquet"
-        with lines.open("wb") as file:
-            file.writelines(line + b"\n" for line in _objects(values, actions))
+        lines.write_bytes(_joined(_objects(values, actions), b"\n"))
         rows = f"read_json({literal(lines)}, format = 'newline_delimited', columns = {types})"
         box.run(f"COPY (FROM {rows}) TO {literal(table)} (FORMAT parquet)")
         return table.read_bytes()
@@ -123,7 +130,7 @@ def _document_as_lines(upload: IO[bytes]) -> tuple[IO[bytes], bool | None]:
             raise TooLarge(f"a JSON table may have {DOCUMENT_BYTES:,} bytes; use Parquet or CSV")
     try:
         document = orjson.loads(data.decode("utf-8-sig"))
-        lines = b"\n".join(map(orjson.dumps, document["cells"]))
+        lines = _joined(document["cells"], b"\n")
     except (ValueError, LookupError, TypeError) as error:
         raise Invalid(f"is not a table as JSON ({error})", "body") from None
     if not isinstance(tried_only := document.get("tried_only"), bool | None):
