@@ -57,7 +57,7 @@ class Client:
         return next(name for name in names if name not in taken)
 
     def create(
-        self, name: str, algorithm: shapes.Algorithm, **settings: Unpack[shapes.Settings]
+        self, /, name: str, algorithm: shapes.Algorithm, **settings: Unpack[shapes.Settings]
     ) -> Agent:
         """Raises `Conflict` if the name is taken."""
         self._api.post("/agents", {"name": name, "algorithm": algorithm, **settings})
