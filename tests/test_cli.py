@@ -190,6 +190,7 @@ def test_what_is_exported_comes_back(qstead, api, commute, name, tmp_path, suffi
 
 def test_export_to_stdout(qstead, commute):
     assert "side_road,,2.0625,4" in qstead("export", commute)
+    assert qstead("export", commute, "/dev/stdout") == qstead("export", commute)
     assert {cell["value"] for cell in qstead.json("export", commute)["cells"]} == {2.0625, 4.5}
     assert "name a FILE" in qstead.on_screen("export", commute, "--format=zip")
 

@@ -13,6 +13,7 @@ from service.cli import terminal
 from service.cli.remote import Remote, command
 
 FORMATS = ("csv", "json", "parquet", "zip")
+STDOUT = ("-", "/dev/stdout", "/dev/fd/1")  # These may lead to a file that is not ours to replace.
 
 
 @command("export")
@@ -25,13 +26,14 @@ def export(remote: Remote, name: str, file: str, format: Any, wide: bool) -> Non
 
     With no FILE, the table goes to stdout as CSV. A file is replaced only by a complete export.
     """
+    to_stdout = file in STDOUT
     usual = "json" if remote.as_json and not wide else "csv"
-    format = format or (usual if file == "-" else Path(file).suffix.lower().removeprefix("."))
+    format = format or (usual if to_stdout else Path(file).suffix.lower().removeprefix("."))
     if format not in FORMATS:
         raise click.ClickException(f"end FILE with .{', .'.join(FORMATS)}, or give --format")
     if wide and format != "csv":
         raise click.ClickException("--wide is only for CSV")
-    on_screen = file == "-" and sys.stdout.isatty()
+    on_screen = to_stdout and sys.stdout.isatty()
     if on_screen and format in ("parquet", "zip"):
         raise click.ClickException(f"{format} is not text; name a FILE")
 
@@ -40,7 +42,7 @@ def export(remote: Remote, name: str, file: str, format: Any, wide: bool) -> Non
     if on_screen:
         for line in data.decode().splitlines():
             terminal.say(line)
-    elif file == "-":
+    elif to_stdout:
         click.echo(data, nl=False)
     else:
         try:
