@@ -71,7 +71,7 @@ def upgrade() -> None:
         "agents",
         sa.Column("id", Id, primary_key=True),
         sa.Column("name", Key, nullable=False, unique=True),
-        *required(algorithm=text, version=big, revision=big, initial_value=double),
+        *required(algorithm=text, version=big, revision=big, initial_value=double, ceiling=double),
         *required(tried_only=sa.Boolean, progress=text, decisions=big, created_at=double),
         *optional(active_run=text, paused_at=double),
         sqlite_autoincrement=True,

@@ -90,10 +90,13 @@ class Blueprint:
         """Before any reward is seen."""
         return 0.0 if self.config.initial_value == "auto" else self.config.initial_value
 
-    def table(self, q: Floats, visits: Floats, tried_only: bool, rows: Any = None) -> Table:
+    def table(
+        self, q: Floats, visits: Floats, ceiling: float, tried_only: bool, rows: Any = None
+    ) -> Table:
         """The whole table or, given `rows`, just those."""
         advice = self.advice[rows] if rows is not None and len(self.advice) else self.advice
-        return Table(q, visits, advice, self.amounts, self.inference, tried_only)
+        highest = np.array([ceiling], np.float64)
+        return Table(q, visits, advice, self.amounts, highest, self.inference, tried_only)
 
     def masks(self, allowed: Bools) -> Floats:
         """Lines of allowed actions, as the bits of the forbidden ones."""

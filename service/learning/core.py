@@ -57,6 +57,7 @@ class Table(NamedTuple):
     visits: Floats  # the sum of φ over real transitions
     advice: Ints  # each rule's expert action, or -1; empty with no expert rules
     amounts: Floats  # each action's number, for `blend`
+    ceiling: Floats  # one number: no reward seen so far could explain a higher value
     inference: int
     tried_only: bool  # an action that was never tried is no candidate
 
@@ -86,8 +87,6 @@ TALLY = np.dtype(
         ("remembered", "i8"),
         ("initial_value", "f8"),
         ("guesses", "i8"),  # transitions that may yet revise an "auto" initial value
-        ("best_reward", "f8"),
-        ("worst_reward", "f8"),
         ("merges", "i8"),  # how often the buckets of |δ| have doubled in size
         # The server-side environment: episodes finished, and the one under way.
         ("played", "i8"),
@@ -114,6 +113,7 @@ class Core(NamedTuple):
     trace: Trace
     memory: Memory
     tallies: np.ndarray[Any, Any]  # one TALLY
+    rewards: Floats  # the lowest and highest seen: in mid-episode, and at an end
     errors: Floats  # the mean |δ| in each bucket of updates
     out_of_range: Ints
     changed: Bools  # for every cell: since the last commit

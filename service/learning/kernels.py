@@ -77,7 +77,8 @@ def _choose_next(core: Core, key: int) -> tuple[float, float]:
 def _when_exploiting(table: Table, kind: int, exploiting: bool) -> Table:
     """A plain table's untouched initial values may lure a learner, but are never recommended."""
     tried_only = table.tried_only or (exploiting and kind != FUZZY)
-    return Table(table.q, table.visits, table.advice, table.amounts, table.inference, tried_only)
+    q, visits, advice, amounts, ceiling, inference, _ = table
+    return Table(q, visits, advice, amounts, ceiling, inference, tried_only)
 
 
 @inner

@@ -1,6 +1,5 @@
 """A learner's arrays: making them, growing them, and saying what changed."""
 
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -26,6 +25,7 @@ from service.learning.core import (
 from service.learning.features import LABELS, Firing
 from service.learning.image import Image
 from service.learning.jit import Floats, Ints
+from service.learning.scale import LARGEST
 from service.schemas import limits
 
 MEMORY = 20_000  # transitions, or as many as fit in MEMORY_BYTES
@@ -43,11 +43,12 @@ class Diverged(Invalid):
 
 
 def blank_progress(blueprint: Blueprint) -> dict[str, Any]:
+    guesses = GUESSES if blueprint.method.replay else 1  # With no replay, a new guess would forget.
     return dict.fromkeys(_KEPT, 0) | {
         "initial_value": blueprint.initial_value,
-        "guesses": GUESSES if blueprint.config.initial_value == "auto" else 0,
-        "best_reward": -sys.float_info.max,
-        "worst_reward": sys.float_info.max,
+        "guesses": guesses if blueprint.config.initial_value == "auto" else 0,
+        "rewards": [[LARGEST, -LARGEST]] * 2,
+        "ceiling": LARGEST,
         "promised_action": -1,
         "errors": [0] * ERROR_BUCKETS,
         "out_of_range": [0] * len(blueprint.space.names),
@@ -76,7 +77,7 @@ class Learner:
             blueprint.method,
             space.grid,
             blueprint.layout,
-            blueprint.table(empty, empty, image.tried_only),
+            blueprint.table(empty, empty, image.progress["ceiling"], image.tried_only),
             Trace(
                 cells=np.zeros(traced, np.int64),
                 strength=np.zeros(0),
@@ -90,6 +91,7 @@ class Learner:
                 weights=np.zeros((slots, 2, space.firing)),
             ),
             tallies=self.tallies,
+            rewards=np.zeros((2, 2)),
             errors=np.zeros(ERROR_BUCKETS),
             out_of_range=np.zeros(len(space.names), np.int64),
             changed=empty.astype(np.bool_),
@@ -200,6 +202,8 @@ class Learner:
 
     def progress(self) -> dict[str, Any]:
         return dict(zip(_KEPT, self.tally.item(), strict=False)) | {
+            "ceiling": self.core.table.ceiling.item(),
+            "rewards": self.core.rewards.tolist(),
             "errors": self.core.errors.tolist(),
             "out_of_range": self.core.out_of_range.tolist(),
         }
@@ -208,6 +212,7 @@ class Learner:
         """Take back what `progress` and `take_parts` gave."""
         for name in _KEPT:
             self.tally[name] = progress[name]
+        self.core.rewards[:] = progress["rewards"]
         self.core.errors[:] = progress["errors"]
         self.core.out_of_range[:] = progress["out_of_range"]
         self._stored = int(self.tally["remembered"])

@@ -95,6 +95,7 @@ def rank(table: Table, at: Firing, forbidden: Floats, scores: Floats) -> float:
 def heed_advice(table: Table, at: Firing, forbidden: Floats, scores: Floats, best: float) -> float:
     """Keep to the expert's action until it and a better one have both been tried enough.
 
+    A value above the ceiling is what is left of a hopeful start, and proves nothing.
     Rules out the other candidates in `scores`, and gives the highest score left.
     """
     advised, strength = -1, 0.0
@@ -111,7 +112,7 @@ def heed_advice(table: Table, at: Firing, forbidden: Floats, scores: Floats, bes
     judged = weighted(table.visits, at, advised) >= EVIDENCE * strength
     for action in range(len(scores)):
         proven = judged and weighted(table.visits, at, action) >= EVIDENCE * strength
-        if action != advised and not (proven and scores[action] > own):
+        if action != advised and not (proven and own < scores[action] <= table.ceiling[0]):
             scores[action] = -np.inf
         best = max(best, scores[action])
     return best

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from service.learning.core import ERROR_BUCKETS, REWARD, STATE, TERMINATED, TRUNCATED, Core
+from service.learning.core import ERROR_BUCKETS, STATE, TERMINATED, TRUNCATED, Core
 from service.learning.credit import fade, replay, update_along_trace
 from service.learning.features import fire
 from service.learning.jit import Floats, inner
 from service.learning.policy import rate_now
-from service.learning.update import credited, estimate, note_change, sample_of, td_target, update
+from service.learning.scale import note_reward
+from service.learning.update import credited, estimate, sample_of, td_target, update
 
 
 @inner
@@ -16,8 +17,7 @@ def learn(core: Core, line: Floats) -> float:
     method = core.method
     here = fire(core.grid, line[STATE:], core.here)
     sample = sample_of(line, here, fire(core.grid, line[core.layout.next_state :], core.there))
-    if core.tallies[0]["guesses"] > 0:
-        guess_initial_value(core, line)
+    note_reward(core, line)
     for k, row in enumerate(here.rows):
         core.table.visits[row, credited(core, sample, k)] += here.weights[k]
 
@@ -56,27 +56,6 @@ def move_on(core: Core, line: Floats) -> None:
         trace.state[i] = line[core.layout.next_state + i]
     for i in range(len(trace.forbidden)):
         trace.forbidden[i] = line[core.layout.forbidden + i]
-
-
-@inner
-def guess_initial_value(core: Core, line: Floats) -> None:
-    """While the first rewards widen the range seen, start again from a middling one's worth."""
-    tally, table = core.tallies[0], core.table
-    tally["guesses"] -= 1
-    if line[TERMINATED]:
-        return
-    low = tally["worst_reward"] = min(tally["worst_reward"], line[REWARD])
-    high = tally["best_reward"] = max(tally["best_reward"], line[REWARD])
-    # A cost that never varies means "finish soon", and the search for the end needs optimism.
-    typical = low / 2 + high / 2 if low < high else max(high, 0.8 * high)
-    value = typical / max(1 - core.method.gamma, 1e-3)
-    if value != tally["initial_value"]:
-        tally["initial_value"] = value
-        for row in range(len(table.q)):
-            for action in range(len(core.scores)):
-                table.q[row, action] = value
-                if table.visits[row, action] > 0:
-                    note_change(core, row, action)
 
 
 @inner

@@ -112,7 +112,7 @@ class Design(Tuning):
     actions: Annotated[list[Action], Field(min_length=1, max_length=limits.ACTIONS)] | None = None
     inputs: Annotated[list[Input], Field(min_length=1, max_length=limits.INPUTS)] | None = None
     initial_value: Moderate | Literal["auto"] | None = None
-    """The value of an untouched cell. fql: "auto" derives a hopeful one from the rewards seen."""
+    """The value of an untouched cell. fql: "auto" derives one from the rewards seen."""
     inference: Inference | None = None
     """fql: how the rules that fire arrive at one action."""
     policy: Literal["uniform"] | PolicySpec | None = None

@@ -72,7 +72,7 @@ def insert(connection: sa.Connection, name: str, blueprint: Blueprint) -> Head:
     """A new agent, whose image must be saved in the same transaction."""
     settings, now = blueprint.config, time.time()
     row = {"name": name, "version": 0, "revision": 0, "decisions": 0, "created_at": now}
-    blank = {"initial_value": 0, "tried_only": False, "progress": ""}
+    blank = {"initial_value": 0, "ceiling": 0, "tried_only": False, "progress": ""}
     statement = agents.insert().values(
         algorithm=settings.algorithm, paused_at=now if settings.frozen else None, **row, **blank
     )

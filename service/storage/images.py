@@ -20,12 +20,15 @@ class Excerpt(NamedTuple):
     revision: int
     version: int
     initial_value: float
+    ceiling: float
     tried_only: bool
     numbers: dict[str, int]  # of the states asked for by label that exist
     cells: Cells
 
 
-_EXCERPT = "SELECT g.revision, g.version, g.initial_value, g.tried_only, {} WHERE g.id = ?"
+_EXCERPT = (
+    "SELECT g.revision, g.version, g.initial_value, g.ceiling, g.tried_only, {} WHERE g.id = ?"
+)
 _BY_LABEL = _EXCERPT.format("""s.label, s.number, c.action, c.value, c.visits FROM agents g
     LEFT JOIN states s {} ON s.agent_id = g.id AND s.label IN (?)
     LEFT JOIN cells c ON c.agent_id = s.agent_id AND c.state = s.number""")
@@ -45,10 +48,10 @@ def excerpt(
     rows = run(connection, sql, states, agent_id).all()
     if not rows:
         return None
-    revision, version, initial_value, tried_only = rows[0][:4]
-    numbers = {row[4]: row[5] for row in rows if row[4] is not None}
-    cells = _cells([row[5:] for row in rows if row[6] is not None])
-    return Excerpt(revision, version, initial_value, bool(tried_only), numbers, cells)
+    revision, version, initial_value, ceiling, tried_only = rows[0][:5]
+    numbers = {row[5]: row[6] for row in rows if row[5] is not None}
+    cells = _cells([row[6:] for row in rows if row[7] is not None])
+    return Excerpt(revision, version, initial_value, ceiling, bool(tried_only), numbers, cells)
 
 
 def _cells(rows: Sequence[Sequence[Any]]) -> Cells:
@@ -112,6 +115,7 @@ def save(connection: sa.Connection, agent_id: int, version: int, changes: Image)
         version=version,
         progress=to_json(changes.progress).decode(),
         initial_value=changes.progress["initial_value"],
+        ceiling=changes.progress["ceiling"],
         tried_only=changes.tried_only,
     )
 

@@ -33,6 +33,7 @@ agents = sa.Table(
     column("version", sa.BigInteger),
     column("revision", sa.BigInteger),  # of the settings
     column("initial_value", sa.Double),
+    column("ceiling", sa.Double),
     column("tried_only", sa.Boolean),
     column("progress", sa.Text),
     column("decisions", sa.BigInteger),

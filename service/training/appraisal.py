@@ -30,12 +30,15 @@ class Rows(NamedTuple):
         visits = np.zeros(q.shape)
         at = numbers.searchsorted(cells.state), cells.action
         q[at], visits[at] = cells.value, cells.visits
-        return cls(blueprint, numbers, blueprint.table(q, visits, excerpt.tried_only, numbers))
+        table = blueprint.table(q, visits, excerpt.ceiling, excerpt.tried_only, numbers)
+        return cls(blueprint, numbers, table)
 
     @classmethod
     def within(cls, blueprint: Blueprint, table: Table, touched: Touched) -> Self:
         numbers = np.unique(touched)
-        part = blueprint.table(table.q[numbers], table.visits[numbers], table.tried_only, numbers)
+        part = blueprint.table(
+            table.q[numbers], table.visits[numbers], table.ceiling[0], table.tried_only, numbers
+        )
         return cls(blueprint, numbers, part)
 
     def values(

@@ -20,18 +20,18 @@ _TABULAR = {
     "initial_value": 0,
 }
 _FUZZY = {
-    "alpha": 0.3,
-    "epsilon": 0.1,
-    "gamma": 0.95,
-    "trace_decay": 0,
-    "replay": 16,
+    "alpha": {"start": 0.3, "end": 0.002, "halves_after": 6, "per": "visit"},
+    "epsilon": {"start": 1, "end": 0.05, "decay": 0.999, "per": "update"},
+    "gamma": 0.9,
+    "trace_decay": 0.5,
+    "replay": 64,
     "initial_value": "auto",
     "inference": "vote",
 }
 _BY_ALGORITHM: dict[str, dict[str, Any]] = {"fql": _FUZZY, "td0": _TABULAR | {"policy": "uniform"}}
 
 # By the number of inputs; the last entry holds for any more.
-_SETS = (9, 9, 7, 5, 4, 3, 3, 2)
+_SETS = (9, 9, 7, 5, 3, 3, 3, 3, 2)
 _BINS = (20, 20, 10, 8, 6, 5, 4, 3, 3, 3, 2)
 
 _ONLY_FOR = {"inference": "fql", "rules": "fql", "policy": "td0"}

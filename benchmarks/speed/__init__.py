@@ -1,0 +1,1 @@
+"""Speed through every interface, each figure beside a reference from the same run."""

@@ -1,0 +1,131 @@
+"""The main kinds of work, each beside an empty route or a peer."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+
+import gymnasium
+import httpx
+
+from benchmarks import peers
+from benchmarks.speed.tools import ACTIONS, columns, poster, run_seconds, seconds, url_of, wrk
+from tests.postgres import free_port
+from tests.servers import Server, eventually
+
+Figures = Iterator[tuple[str, str]]
+
+
+@contextmanager
+def empty_routes() -> Iterator[str]:
+    def answers() -> bool:
+        with suppress(httpx.TransportError):
+            return httpx.get(url).is_success
+        return False
+
+    url = f"http://127.0.0.1:{(port := free_port())}/"
+    with subprocess.Popen([sys.executable, "-m", "benchmarks.speed.empty", str(port)]) as process:
+        try:
+            eventually(answers)
+            yield url
+        finally:
+            process.terminate()
+
+
+@cache
+def peer(name: str) -> float:
+    return float(peers.run("speed.py", name)["value"])
+
+
+def beside(ours: float, reference: float) -> str:
+    ratio = ours / reference
+    return f"{ours:,.0f} / {reference:,.0f} = " + (
+        f"{ratio:.0%}" if ratio < 1.5 else f"{ratio:.1f}×"
+    )
+
+
+def requests(server: Server) -> Figures:
+    """Three rounds, each of the reference and then of ours; the medians."""
+    agent = server.api.agent("q_learning", actions=ACTIONS)
+    agent.post("/transitions", columns=columns(30_000))
+    rows = [
+        ("One transition a request / empty POST", "/transitions", "write", "write"),
+        ("The same with an Idempotency-Key", "/transitions", "keyed", "write"),
+        ("Value reads / empty GET", "/value", "read", "get"),
+        ("Decisions and outcomes / empty POST", "/decisions", "decide", "write"),
+    ]
+    with empty_routes() as empty:
+        for title, route, kind, empty_kind in rows:
+            rounds = [
+                (wrk(empty, empty_kind, seconds=2), wrk(url_of(agent, route), kind))
+                for _ in range(3)
+            ]
+            theirs, ours = (
+                statistics.median(load.rate for load in loads)
+                for loads in zip(*rounds, strict=True)
+            )
+            yield title, beside(ours, theirs)
+
+
+def batches(server: Server) -> Figures:
+    fastest = max(peer("mushroom_update"), peer("vowpal_learn"))
+    table = server.api.agent("q_learning", actions=ACTIONS)
+    rate = 10_000 / seconds(poster(table, "/transitions", columns=columns(10_000)), 60)
+    yield "Batches of 10,000, 500×6 table / the faster peer's update", beside(rate, fastest)
+
+    inputs = [{"name": name, "low": 0, "high": 1} for name in "wxyz"]
+    plain = {"alpha": 0.1, "trace_decay": 0, "replay": 0, "initial_value": 0}
+    fuzzy = server.api.agent("fql", actions=[0, 1], inputs=inputs, **plain)
+    rate = 10_000 / seconds(poster(fuzzy, "/transitions", columns=columns(10_000, inputs=4)), 40)
+    yield "The same for plain FQL, four inputs", beside(rate, fastest)
+
+
+def bare_cartpole(steps: int = 200_000) -> float:
+    env = gymnasium.make("CartPole-v1")
+    state, _ = env.reset(seed=0)
+    pushes = []
+    for _ in range(
+        500
+    ):  # Balance it once, so that resets are as rare as in a run that has learned.
+        pushes.append(int(state[2] + 0.5 * state[3] > 0))
+        state, *_ = env.step(pushes[-1])
+    began = time.perf_counter()
+    for _ in range(steps // 500):
+        env.reset(seed=0)
+        for push in pushes:
+            env.step(push)
+    return steps / (time.perf_counter() - began)
+
+
+def runs(server: Server) -> Figures:
+    def rate(algorithm: str, environment: str, episodes: int) -> float:
+        run = server.api.agent(algorithm, environment=environment, seed=1_000).run(
+            episodes=episodes
+        )
+        return run["steps"] / run_seconds(run)
+
+    yield (
+        "Taxi run / MushroomRL's Q-learning",
+        beside(rate("q_learning", "Taxi-v4", 1_000_000), peer("mushroom_taxi")),
+    )
+    ours = rate("fql", "MountainCar-v0", 2_000)
+    yield "FQL MountainCar run / MushroomRL's SARSA(λ)", beside(ours, peer("mushroom_mountain_car"))
+    yield (
+        "FQL CartPole run / bare `env.step`",
+        beside(rate("fql", "CartPole-v1", 1_000), bare_cartpole()),
+    )
+
+
+def solving(server: Server) -> Figures:
+    agents = [server.api.agent("fql", environment="CartPole-v1", seed=1_000 + i) for i in range(9)]
+    ours = statistics.median(
+        run_seconds(agent.run(episodes=500, target_return=497)) for agent in agents
+    )
+    theirs = peer("sb3_cartpole")
+    yield (
+        "Seconds to a solved CartPole, SB3's DQN / ours",
+        f"{theirs:.0f} / {ours:.2f} = {theirs / ours:.0f}×",
+    )

@@ -1,0 +1,1 @@
+"""The learning results, measured through the HTTP API."""

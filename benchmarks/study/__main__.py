@@ -1,0 +1,39 @@
+"""Prints the tables of docs/results.md, and draws its figures."""
+
+import argparse
+import tempfile
+
+from benchmarks.study import comparison, noise, targets
+from tests.servers import Server
+
+PARTS = {
+    part.__name__: part
+    for part in (
+        targets.fuzzy,
+        targets.blended,
+        targets.tabular,
+        targets.cliff,
+        targets.defaults,
+        comparison.comparison,
+        noise.noise,
+    )
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(PARTS)}")
+    parser.add_argument("--first-seed", type=int, default=1_000, help="tune only below 1000")
+    parser.add_argument("--seeds", type=int, default=30)
+    arguments = parser.parse_args()
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
+    for name in arguments.parts or PARTS:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            Server(f"sqlite:///{folder}/study.db", environments=noise.SETTING) as server,
+        ):
+            PARTS[name](server.api, seeds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""Training many seeds of one design, and summing them up."""
+
+import secrets
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tests.servers import Agent, Api, ok
+
+MARKS = {"CartPole-v1": 497, "MountainCar-v0": -155, "Acrobot-v1": -100}
+WINDOW = 10
+
+
+class Trial(NamedTuple):
+    returns: list[float]
+    episodes_to_mark: float  # infinite if it never got there
+    cpu_seconds_to_mark: float
+    greedy: float  # the mean of 100 episodes, after all the training
+
+
+def trained(
+    api: Api, design: dict[str, Any], seeds: range, **run: Any
+) -> list[tuple[Agent, dict[str, Any]]]:
+    """One experiment: each seed's agent, and its run."""
+    name = f"study-{secrets.token_hex(4)}"
+    ok(
+        api.post(
+            "/experiments", json={"name": name, "variants": {"v": design}, "seeds": [*seeds], **run}
+        )
+    )
+    result = api.ended(f"/experiments/{name}?points=1")
+    assert result["status"] == "succeeded", result
+    return [(Agent(api, run["agent"]), run) for run in result["variants"][0]["runs"]]
+
+
+def greedy(agent: Agent) -> float:
+    return float(agent.post("/evaluate", episodes=100)["mean_return"])
+
+
+def trials(api: Api, design: dict[str, Any], seeds: range, episodes: int) -> list[Trial]:
+    """Each seed trains up to the mark, which gives its CPU time, and then for the episodes left."""
+    target = {"target_return": MARKS[design["environment"]], "window": WINDOW}
+    firsts = trained(api, design, seeds, episodes=episodes, **target)
+    rests = [
+        (a, episodes - run["episodes_done"]) for a, run in firsts if run["episodes_done"] < episodes
+    ]
+    for rest in [agent.post("/runs", episodes=left) for agent, left in rests]:
+        api.ended(f"/runs/{rest['id']}")
+    return [
+        Trial(
+            [episode["total_reward"] for episode in agent.episodes()],
+            run["episodes_done"] if run["reached_target"] else np.inf,
+            run["cpu_seconds"] if run["reached_target"] else np.inf,
+            greedy(agent),
+        )
+        for agent, run in firsts
+    ]
+
+
+def number(value: float, digits: int = 0) -> str:
+    return f"{value:,.{digits}f}".replace("-", "−") if np.isfinite(value) else "never"
+
+
+def table(title: str, header: list[str], rows: list[list[object]]) -> None:
+    print(f"\n## {title}\n")
+    for cells in header, ["---"] * len(header), *rows:
+        print("|", " | ".join(map(str, cells)), "|", flush=True)

@@ -1,0 +1,76 @@
+"""Scoring the default fuzzy learner on a control task, given only its ranges and actions."""
+
+import random
+from statistics import fmean
+
+import numpy as np
+
+from service.learning.blueprint import Blueprint
+from service.schemas.agents import Design
+from service.training import defaults, experience
+from service.training.agent import Agent, blank_image
+
+TRANSITIONS = 2_400
+
+
+def design_for(task, seed):
+    inputs = [{"name": name, "low": low, "high": high} for name, low, high in task.inputs]
+    return {"algorithm": "fql", "inputs": inputs, "actions": list(task.actions), "seed": seed}
+
+
+class InProcess:
+    """What decisions and outcomes do, without the HTTP."""
+
+    def __init__(self, design):
+        blueprint = Blueprint(defaults.resolve(Design(**design), None))
+        self.agent, self.decided = Agent(blueprint, blank_image(blueprint)), 0
+
+    def decide(self, state, explore):
+        choice, _ = self.agent.decide(state, [0], self.decided, explore)
+        self.decided += explore
+        self.last = {"state": state, "action": self.agent.blueprint.action(choice)}
+        return self.last["action"]
+
+    def report(self, **outcome):
+        columns = {name: [value] for name, value in (self.last | outcome).items()}
+        experience.feed(
+            self.agent, experience.encode(self.agent.blueprint, columns, "{name}"), [], ""
+        )
+
+
+def train(learner, task, seed, scale=1):
+    rng = random.Random(seed)
+    state, steps = list(task.start(rng)), 0
+    for _ in range(TRANSITIONS):
+        *state, reward, terminated = task.step(*state, learner.decide(state, True), rng)
+        truncated = (steps := steps + 1) == task.limit
+        learner.report(
+            reward=scale * reward, next_state=state, terminated=terminated, truncated=truncated
+        )
+        if terminated or truncated:
+            state, steps = list(task.start(rng)), 0
+
+
+def mean_return(task, policy, episodes=20):
+    returns = []
+    for episode in range(episodes):
+        rng, total = random.Random(10**6 + episode), 0
+        state = task.start(rng)
+        for _ in range(task.limit or 200):
+            *state, reward, terminated = task.step(*state, policy(*state), rng)
+            total += reward
+            if terminated:
+                break
+        returns.append(total)
+    return fmean(returns)
+
+
+def scores(task, seeds):
+    """For each seed, how far the greedy policy has come from random (0) to the reference (1)."""
+    rng = random.Random(0)
+    worst = mean_return(task, lambda *_: rng.choice(task.actions), 100)
+    best, returns = mean_return(task, task.reference), []
+    for seed in seeds:
+        train(learner := InProcess(design_for(task, seed)), task, seed)
+        returns.append(mean_return(task, lambda *state, of=learner: of.decide(list(state), False)))
+    return (np.array(returns) - worst) / (best - worst)
