@@ -170,6 +170,13 @@ def test_rows_are_ordered_as_numbers_or_times(early, late):
     assert ordered(early, late) == ["early", "late"]
 
 
+def test_many_shuffled_episodes_are_put_in_order_by_two_columns():
+    steps = [(e, *divmod(i, 10), i) for e in range(300) for i in range(30)]
+    frame = pd.DataFrame(steps, columns=["episode", "day", "hour", "reward"]).assign(state="a")
+    log = read(frame.sample(frac=1, random_state=0).to_csv(), order_by="day,hour").log
+    assert log.steps.reward.tolist() == list(range(30)) * 300
+
+
 def test_what_could_be_read_in_two_ways_needs_an_option():
     with pytest.raises(Invalid, match="day_first=true"):
         ordered("02/01/2026", "01/02/2026")

@@ -1,6 +1,7 @@
 """From the rows of a log to transitions."""
 
 import hashlib
+import itertools
 import json
 from typing import IO, Any, NamedTuple
 
@@ -19,6 +20,7 @@ from service.learning.log import Log, Steps
 from service.schemas.imports import LogOptions
 
 LARGEST_REWARD = 1e100
+BLOCK = 4_096  # rows
 COMPARED = 50_000  # distinct texts, up to which look-alikes are sought
 
 
@@ -163,19 +165,27 @@ class _Rows:
         rows = np.arange(self.sheet.rows)
         first = np.full(len(self.episodes.values) + 1, len(rows))
         np.minimum.at(first, self.episodes.codes, rows)
-        keys = [first[self.episodes.codes]] + [
+        episode, order = np.divmod(
+            np.sort(first[self.episodes.codes] * len(rows) + rows), len(rows)
+        )
+        keys = [
             cells.sort_key(self.sheet, column, self.options.decimal, self.options.day_first)
-            for column in self.roles.get("order_by", ())
+            for column in reversed(self.roles.get("order_by", ()))
         ]
-        order = np.lexsort(keys[::-1])
-        if len(keys) > 1 and self.states.there is None:
-            tied = np.logical_and.reduce([np.diff(key[order]) == 0 for key in keys])
-            if tied.any():
-                self.warnings.append(
-                    f"{tied.sum():,} rows tie with another of their episode in order_by, and keep "
-                    "the file's order; name a further column, or remove repeated rows"
-                )
-        return order
+        # Whole episodes are sorted a block at a time, which keeps the cost in step with the rows.
+        edges = np.unique([*np.searchsorted(episode, episode[::BLOCK]), len(rows)])
+        ties = 0
+        for block in itertools.starmap(slice, itertools.pairwise(edges)) if keys else ():
+            part = [*(key[order[block]] for key in keys), episode[block]]
+            within = np.lexsort(part)
+            order[block] = order[block][within]
+            ties += np.logical_and.reduce([np.diff(key[within]) == 0 for key in part]).sum()
+        if ties and self.states.there is None:
+            self.warnings.append(
+                f"{ties:,} rows tie with another of their episode in order_by, and keep "
+                "the file's order; name a further column, or remove repeated rows"
+            )
+        return np.asarray(order)
 
     def _by_state(self, numbers: dict[str, float], option: str) -> Floats:
         """A number for each label; 0 for those not named."""
