@@ -148,11 +148,12 @@ def test_a_new_server_with_keys_and_no_worker(lenient_tab, tmp_path):
         tab.click("Forget key")
         enter("may-write")
         tab.click("Cliff walking")
-        tab.shows("0 of 200 episodes · waiting for a worker")
+        tab.shows("0 of 100 episodes · waiting for a worker")
         page.reload()
         tab.shows("No episodes yet.")
         expect(tab.panel("Grid").locator("td.unvisited")).to_have_count(37)
     tab.shows("The server does not answer.")
+    page.goto("about:blank")
 
 
 def test_files_carry_a_strict_policy_and_stay_out_of_the_document(site):
@@ -187,8 +188,9 @@ def test_the_commute_example_nears_its_exact_values(tab, site):
 
 def test_the_cliff_example_finds_the_shortest_path(tab, site):
     start_example(tab, site, "Cliff walking")
-    returns = tab.traces("Return by episode", lambda traces: len(traces[0]["y"]) == 200)[0]["y"]
-    assert returns[0] < -100
+    returns = tab.traces("Return by episode", lambda traces: len(traces[0]["y"]) == 100)[0]["y"]
+    opening = tab.panel("Learning curve").locator(".annotation")
+    expect(opening).to_have_text(f"starts at −{-returns[0]:,}")
     assert returns[-1] == -13
     arrows = tab.panel("Grid").locator("tr:nth-child(n+3) b")
     expect(arrows).to_have_text(list("→" * 11 + "↓↑" + "✕" * 10 + "★"))
@@ -430,7 +432,7 @@ def test_errors_are_told_and_clear_when_mended(lenient_tab, site):
     ("algorithm", "environment"), [("sarsa", "CliffWalking-v1"), ("fql", "CartPole-v1")]
 )
 def test_pages_follow_a_narrow_dark_screen(tab, site, algorithm, environment):
-    agent = site.api.agent(algorithm, name=algorithm.ljust(100, "W"), environment=environment)
+    agent = site.api.agent(algorithm, name=f"0{algorithm:W<99}", environment=environment)
     agent.post("/step", steps=2_000)
     tab.open(site, agent.path)
     light = tab.traces("Return by episode")[1]["line"]

@@ -7,10 +7,14 @@ const formatter = (options) => {
 
 export const count = formatter({ maximumFractionDigits: 0 });
 export const percent = formatter({ style: "percent" });
-export const brief = formatter({ notation: "compact", maximumSignificantDigits: 3 });
 
+const hundredths = formatter({ minimumFractionDigits: 2, maximumFractionDigits: 2 });
+const compact = formatter({ notation: "compact" });
 const ordinary = formatter({ maximumSignificantDigits: 4 });
 const scientific = formatter({ notation: "scientific", maximumSignificantDigits: 3 });
+
+/** Short enough for a square of a grid. */
+export const brief = (value) => (Math.abs(value) < 1 ? hundredths(value) : compact(value));
 
 export function number(value) {
   const size = Math.abs(value);
@@ -25,9 +29,11 @@ export const runsDone = ({ runs_done: done, runs }) => `${count(done)} of ${coun
 export const moment = (iso) =>
   new Date(iso).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
 
+/** Cuts out the middle, since long states often differ only at the end. */
 export function shortened(text, length) {
   const letters = [...text];
-  return letters.length > length ? `${letters.slice(0, length - 1).join("")}…` : text;
+  if (letters.length <= length) return text;
+  return letters.toSpliced(Math.floor(length / 2), letters.length - length + 1, "…").join("");
 }
 
 /** A number, a word such as "1/n", or a schedule. */

@@ -19,9 +19,9 @@ const AGENTS = [
       algorithm: "q_learning",
       environment: "CliffWalking-v1",
       alpha: 0.5,
-      epsilon: { start: 0.1, decay: 0.97 },
+      epsilon: { start: 0.1, decay: 0.95 },
     },
-    run: { episodes: 200 },
+    run: { episodes: 100 },
   },
   {
     title: "CartPole",

@@ -25,8 +25,7 @@ function square(subject, letter, result, range) {
   const direction = subject.direction(action);
   const told = [`value ${number(value)}`, direction && `go ${direction}`, plural(visits, "visit")];
   const title = `State ${state}: ${told.filter(Boolean).join(", ")}`;
-  const figure = Math.abs(value) < 1 ? value.toFixed(2).replace("-", "−") : brief(value);
-  const marks = [direction && h("b", ARROWS[direction]), h("small", figure)];
+  const marks = [direction && h("b", ARROWS[direction]), h("small", brief(value))];
   return styled(tile(`${place}.valued`, title, marks), { share: share(value, range) });
 }
 

@@ -3,6 +3,7 @@
 import { get } from "../lib/api.js";
 import { axis, colour, draw, line, plot } from "../lib/charts.js";
 import { empty, h } from "../lib/dom.js";
+import { number } from "../lib/format.js";
 import { panel } from "../lib/live.js";
 
 /** A centred moving average, whose window narrows at the start so that a quick rise shows. */
@@ -15,6 +16,18 @@ function smoothed(values) {
   });
 }
 
+/** A first value far below the rest would flatten them, so it is told in words instead. */
+function framing([first, ...rest]) {
+  const [low, high] = [Math.min(...rest), Math.max(...rest)];
+  const span = high - low;
+  if (rest.length < 20 || !span || low - first < 2 * span) return {};
+  const corner = { xref: "paper", yref: "paper", x: 0, y: 0, xshift: 24, showarrow: false };
+  return {
+    range: [low - span / 5, high + span / 20],
+    annotations: [{ ...corner, text: `starts at ${number(first)}` }],
+  };
+}
+
 /** `show(x, y)` draws the values faintly under their trend, or says `absent` if there are none. */
 export function history({ across, measure, absent, stroke, yaxis = {} }) {
   const curve = plot(`${measure} by ${across.toLowerCase()}`);
@@ -25,13 +38,15 @@ export function history({ across, measure, absent, stroke, yaxis = {} }) {
     curve.hidden = !x.length;
     none.hidden = !curve.hidden;
     if (curve.hidden) return;
+    const { range, annotations } = framing(y);
     await draw(curve, () => ({
       traces: [
         line(measure, x, y, null, { line: { color: colour(stroke, 0.3), width: 1.25 } }),
         line("Moving average", x, smoothed(y), colour(stroke)),
       ],
       xaxis: axis(across, { showgrid: false, hoverformat: "," }),
-      yaxis: axis(measure, yaxis),
+      yaxis: axis(measure, { ...yaxis, range }),
+      annotations,
       hovermode: "x unified",
     }));
   }

@@ -29,7 +29,7 @@ function policyLayers(subject) {
       result.best_action !== null && subject.knows(result) === known
         ? actionIndex(subject, result.best_action) % SERIES
         : null,
-    opacity: known ? 0.9 : 0.25,
+    opacity: known ? 1 : 0.25,
     hoverongaps: false,
     colorscale,
     zmin: 0,
@@ -121,7 +121,7 @@ export function mapPanel(subject) {
   const self = panel(
     { title: "Map", about: "What states are worth across two inputs, and what to do there.", load },
     h(
-      "div.controls",
+      "div.controls.paired",
       controls,
       sliders.map(({ element }) => element),
     ),
