@@ -4,9 +4,9 @@ Reading and solving hold no lock. The commit then checks that the agent's settin
 are still those that the result was made from, and otherwise the result is made again.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -76,12 +76,22 @@ class _Shelf:
     def episodes(self, version: int) -> list[str]:
         return packed_logs.unpack_episodes(self._blob(version, "episodes"))
 
+    def _check_current(self, connection: sa.Connection, head: Head) -> None:
+        self.target.check_same(head)
+        revised = head.revision != self.target.head.revision
+        if revised or imports.listed(connection, head.id) != self.imports:
+            raise _Overtaken
+
+    @contextmanager
+    def read(self) -> Iterator[tuple[sa.Connection, Head]]:
+        with self.store.database.read() as connection:
+            head = agents.head(connection, self.target.head.name)
+            self._check_current(connection, head)
+            yield connection, head
+
     def commit(self, key: Key | None, write: Write) -> bytes:
         def checked(connection: sa.Connection, head: Head) -> object:
-            self.target.check_same(head)
-            revised = head.revision != self.target.head.revision
-            if revised or imports.listed(connection, head.id) != self.imports:
-                raise _Overtaken
+            self._check_current(connection, head)
             return write(connection, head)
 
         return self.store.change(self.target.head.name, key, checked)
@@ -197,16 +207,15 @@ def _replay(log: Log, known: set[str], report: ImportReport) -> Write:
 
 def _fit(shelf: _Shelf, log: Log, replace: bool, report: ImportReport) -> Write:
     """A duplicate is fitted again only if the table is no longer the fit of all imports."""
-    target = shelf.target
-    with shelf.store.database.read() as connection:
-        last = Fit.of(connection, target.head)
-        is_current = last.gamma == target.blueprint.method.gamma and last.used.keys() == {
+    with shelf.read() as (connection, head):
+        last = Fit.of(connection, head)
+        is_current = last.gamma == shelf.target.blueprint.method.gamma and last.used.keys() == {
             one.id for one in shelf.of_method("fit").values()
         }
-        fitted = shelf.is_fitted(connection, target.head)
+        fitted = shelf.is_fitted(connection, head)
         if report.duplicate and (is_current if fitted else not replace):
             return lambda _, head: report.model_copy(update={"version": head.version})
-        shelf.check_refit(connection, target.head, replace)
+        shelf.check_refit(connection, head, replace)
     new = {} if report.duplicate else {report.id: log}
     with ThreadPoolExecutor(1) as packer:  # Compressing takes as long as solving.
         packing = packer.map(packed_logs.pack, new.values())
@@ -233,8 +242,8 @@ def delete(store: Store, name: str, import_id: str, replace: bool, key: Key | No
             raise NotFound(f"{quoted(name)} has no import {quoted(import_id)}")
         image = None
         if shelf.imports[version].method == "fit":
-            with store.database.read() as connection:
-                shelf.check_refit(connection, shelf.target.head, replace)
+            with shelf.read() as (connection, head):
+                shelf.check_refit(connection, head, replace)
             image = shelf.fit({}, [], leaving=version)
 
         def write(connection: sa.Connection, head: Head) -> None:
