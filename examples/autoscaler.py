@@ -50,8 +50,7 @@ SETTINGS: Settings = {
         {"if": {"utilization": "critical"}, "then": 2},
     ],
     "gamma": 0.5,  # An action shows its worth within a few ticks.
-    "alpha": 0.1,  # Violations are rare and costly, so average over many ticks.
-    "epsilon": {"start": 0.1, "halves_after": 200, "per": "update"},
+    "epsilon": {"start": 0.1, "halves_after": 200, "per": "update"},  # Explore gently.
 }
 
 

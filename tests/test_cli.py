@@ -139,7 +139,7 @@ def test_users_text_stays_text(qstead, api):
 
 def test_train_makes_the_agent_and_then_goes_on(qstead, name):
     command = ["train", name, "--environment", "CliffWalking-v1", "--set", "seed=3"]
-    screen = qstead.on_screen(*command)
+    screen = qstead.on_screen(*command, "--episodes", 2_000)
     assert "2,000 of 2,000 episodes" in screen
     assert "Mean return over 100 greedy episodes: -13 ± 0" in screen
     again = qstead.json(*command, "--episodes", 5, "--evaluate", 2)
