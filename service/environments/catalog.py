@@ -50,7 +50,7 @@ class Environment:
         return _make(self.entry, self.options)
 
     def preset(self, algorithm: str) -> Preset:
-        family = "q_learning" if algorithm.endswith("sarsa") else algorithm
+        family = algorithm if algorithm in ("td0", "fql") else "q_learning"
         return PRESETS.get(self.entry.id, {}).get(family, Preset({}, 1_000))
 
     def info(self) -> EnvironmentInfo:

@@ -37,7 +37,7 @@ numba.config.LOOP_VECTORIZE = 0  # Our loops are too short for it to repay its s
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and checks no index."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # With no writable folder, each start compiles anew.
         compiled.enable_caching()
     return cast(Function, compiled)

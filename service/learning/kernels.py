@@ -47,11 +47,7 @@ class Game(NamedTuple):
 
 @kernel
 def learn_batch(box: Box, transitions: Floats, errors: Floats) -> None:
-    _learn_batch(box.core, transitions, errors)
-
-
-@inner
-def _learn_batch(core: Core, transitions: Floats, errors: Floats) -> None:
+    core = box.core
     for i in range(len(transitions)):
         errors[i] = learn(core, transitions[i])
 
@@ -174,14 +170,8 @@ def play(
     terminated, truncated and δ. With none, go on past `steps` to the episode's end. Gives the
     episodes now on the board, and whether every δ was finite.
     """
-    return _play(box.core, game, board, finished, steps, tape, seed)
-
-
-@inner
-def _play(
-    core: Core, game: Game, board: Scoreboard, finished: int, steps: int, tape: Floats, seed: int
-) -> tuple[int, bool]:
-    mdp, tally, learning = game.mdp, core.tallies[0], seed < 0
+    core, mdp, learning = box.core, game.mdp, seed < 0
+    tally = core.tallies[0]
     purpose, seed = (chance.WORLD, core.method.seed) if learning else (chance.EVALUATION, seed)
     taken = 0
     while taken < steps or (tally["steps"] > 0 and not len(tape)):
