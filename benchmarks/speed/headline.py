@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from typing import Any
 
 import gymnasium
 import httpx
@@ -36,8 +37,12 @@ def empty_routes() -> Iterator[str]:
 
 
 @cache
-def peer(name: str) -> float:
-    return float(peers.run("speed.py", name)["value"])
+def peer_figures(name: str) -> dict[str, Any]:
+    return peers.run("speed.py", name)
+
+
+def peer(name: str, figure: str = "value") -> float:
+    return float(peer_figures(name)[figure])
 
 
 def beside(ours: float, reference: float) -> str:
@@ -71,10 +76,14 @@ def requests(server: Server) -> Figures:
 
 
 def batches(server: Server) -> Figures:
-    fastest = max(peer("mushroom_update"), peer("vowpal_learn"))
+    fastest = max(peer("mushroom_update"), peer("vowpal_learn", "from_text"))
     table = server.api.agent("q_learning", actions=ACTIONS)
     rate = 10_000 / seconds(poster(table, "/transitions", columns=columns(10_000)), 60)
     yield "Batches of 10,000, 500×6 table / the faster peer's update", beside(rate, fastest)
+    yield (
+        "The same / Vowpal Wabbit on examples parsed beforehand",
+        beside(rate, peer("vowpal_learn")),
+    )
 
     inputs = [{"name": name, "low": 0, "high": 1} for name in "wxyz"]
     plain = {"alpha": 0.1, "trace_decay": 0, "replay": 0, "initial_value": 0}

@@ -171,9 +171,10 @@ class Catalog:
 
 
 def _make(entry: Entry, options: dict[str, Any]) -> gymnasium.Env[Any, Any]:
-    """With no time limit: the loops count steps themselves."""
+    """With no time limit and no checks: the loops count steps and reset by themselves."""
     name = entry.module + entry.id
-    return gymnasium.make(name, max_episode_steps=-1, disable_env_checker=True, **options)
+    env = gymnasium.make(name, max_episode_steps=-1, disable_env_checker=True, **options)
+    return env.env if isinstance(env, gymnasium.wrappers.OrderEnforcing) else env
 
 
 @lru_cache(maxsize=64)

@@ -9,7 +9,7 @@ import numpy as np
 from service.environments.catalog import Environment
 from service.environments.finite import Finite
 from service.learning import chance, kernels
-from service.learning.jit import Bools, Floats
+from service.learning.jit import Bools, Floats, direct
 from service.learning.kernels import Game, Scoreboard
 from service.learning.learner import Diverged, Learner
 from service.schemas.labels import label
@@ -98,7 +98,9 @@ class GymnasiumLoop:
         shape = (1,) if self.labelled else self.env.observation_space.shape or ()
         self.next_state = now[layout.next_state : layout.forbidden].reshape(shape)
         self.forbidden = now[layout.forbidden : layout.picks]
-        self.continuous = environment.bounds is not None
+        discrete = dict(enumerate(environment.actions)).__getitem__
+        self._action: Callable[[Any], Any] = self._amount if environment.bounds else discrete
+        self._advance = direct(kernels.advance, self.learner.box, 0.0, True, True, True)
 
     def play(
         self, board: Scoreboard, finished: int, steps: int, tape: Tape | None, seed: int
@@ -118,6 +120,7 @@ class GymnasiumLoop:
         """The steps taken, and whether the episode ended."""
         observation, info = self.seen or self._reset(seed)
         learner, actions, learning = self.learner, self.actions, seed == LEARN
+        step, advance, act = self.env.step, self._advance, self._action
         self._arrive(observation, info)
         choice = kernels.act(learner.box, learning)
         for taken in range(1, steps + 1):
@@ -125,16 +128,16 @@ class GymnasiumLoop:
                 choice = self._follow(self.policy, observation, info, seed)
             state = None if tape is None else plain(observation)
             actions.append(choice)
-            observation, reward, terminated, truncated, info = self.env.step(self._action(choice))
-            flags = bool(terminated), bool(truncated) or len(actions) >= self.max_steps
+            observation, reward, terminated, truncated, info = step(act(choice))
+            truncated = truncated or len(actions) >= self.max_steps
             self._arrive(observation, info)
-            error, choice = kernels.advance(learner.box, float(reward), *flags, learning)
+            error, choice = advance(learner.box, reward, terminated, truncated, learning)
             if not math.isfinite(error):
                 raise Diverged
             if tape is not None:
-                action = self.blueprint.action(actions[-1])
-                tape.append(_step(state, action, float(reward), plain(observation), *flags, error))
-            if True in flags:
+                moved = state, self.blueprint.action(actions[-1]), float(reward), plain(observation)
+                tape.append(_step(*moved, terminated, truncated, error))
+            if terminated or truncated:
                 return taken, True
         self.seen = observation, info
         return steps, False
@@ -150,9 +153,8 @@ class GymnasiumLoop:
             observation, _, _, _, info = self.env.step(self._action(choice))
         return observation, info
 
-    def _action(self, choice: float) -> Any:
-        action = self.blueprint.action(choice)
-        return np.array([action], np.float32) if self.continuous else action
+    def _amount(self, choice: float) -> Any:
+        return np.array([self.blueprint.action(choice)], np.float32)
 
     def _arrive(self, observation: Any, info: dict[str, Any]) -> None:
         if self.labelled:

@@ -100,14 +100,17 @@ def remember(core: Core, sample: Sample, previous: int) -> int:
     for i in range(memory.lines.shape[1]):
         memory.lines[slot, i] = sample.line[i] if i < len(sample.line) else 0.0
     memory.lines[slot, PREVIOUS] = previous
-    memory.fired[slot, 0] = 0
+    for i, firing in enumerate((sample.here, sample.there)):
+        memory.fired[slot, i] = len(firing.rows)
+        for k, row in enumerate(firing.rows):
+            memory.rows[slot, i, k], memory.weights[slot, i, k] = row, firing.weights[k]
     tally["remembered"], tally["last"] = number + 1, number
     return number
 
 
 @inner
 def recall(core: Core, number: int) -> Sample:
-    """The rows that a remembered transition touches are worked out once, when first needed."""
+    """After a load, the rows that a transition touches are worked out when first needed."""
     memory = core.memory
     slot = unsigned(number) % unsigned(len(memory.lines))
     line, rows, weights, fired = (

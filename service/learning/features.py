@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from service.learning.jit import Floats, Ints, RowNumbers, inner, kernel
+from service.learning.jit import Floats, Ints, RowNumbers, inner, kernel, unsigned
 
 LABELS, BINS, FUZZY = range(3)
 
@@ -55,22 +55,20 @@ def _split(sets: Floats, x: float, room: Firing, count: int) -> int:
     Normalising each input's memberships normalises their products too.
     """
     rows, weights = room
-    first, last, total = 0, 0, 0.0
+    first, last, total = len(sets), 0, 0.0
     for j in range(len(sets)):
-        degree = _membership(sets[j], x)
-        if degree > 0:
-            first = j if total == 0 else first
-            last = j
-            total += degree
+        if (sets[j, 0] <= x) & (x <= sets[j, 3]):
+            degree = _membership(sets[j], x)
+            if degree > 0:
+                first, last, total = min(first, j), j, total + degree
     written = count
     for j in range(last, first - 1, -1):  # The first set comes last: it overwrites the source.
         degree = _membership(sets[j], x)
         if degree > 0:
-            share = degree / total
-            at = 0 if j == first else written
+            share, at = degree / total, 0 if j == first else written
             for k in range(count):
-                rows[at + k] = rows[k] * len(sets) + j
-                weights[at + k] = weights[k] * share
+                rows[unsigned(at + k)] = rows[k] * len(sets) + j
+                weights[unsigned(at + k)] = weights[k] * share
             written = max(written, at + count)
     return written
 

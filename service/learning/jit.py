@@ -43,6 +43,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def direct(compiled: Function, *example: object) -> Function:
+    """A kernel's entry for arguments of just these types. Each call is a microsecond quicker."""
+    return cast(Function, cast(Any, compiled).compile(tuple(map(numba.typeof, example))))
+
+
 def inner(function: Function) -> Function:
     """Compile a function that only compiled code calls, with no reference counting.
 

@@ -150,13 +150,6 @@ class Agent:
         return changes
 
 
-def table_image(blueprint: Blueprint, states: States, cells: Cells, tried_only: bool) -> Image:
-    """Of an agent that has a table from elsewhere. An fql agent's `states` are all its rules."""
-    count = len(states.label) if blueprint.space.kind == LABELS else 0
-    progress = blank_progress(blueprint) | {"states": count, "guesses": 0}
-    return Image(progress, tried_only, states, cells)
-
-
 def blank_image(blueprint: Blueprint, labels: Sequence[str] = ()) -> Image:
     """Of an agent that has learned nothing. A finite MDP's states come first, as `labels`."""
     space = blueprint.space
