@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from service.files import archive
+from service.files import archive, packed_logs
 from tests.samples import SQUARE, refused, wander
 from tests.servers import Agent, Server, ok
 
@@ -84,6 +84,60 @@ def test_an_agent_moves_between_servers_mid_episode(api, elsewhere, algorithm, e
     for one in agent, moved:
         one.post("/snapshots/kept/restore")
     assert (moved.rows(), moved.episodes()) == (agent.rows(), agent.episodes())
+
+
+NIGHTS = [
+    "episode,state,action,reward\n1,0.2,0,1\n1,0.7,1,2\n2,0.7,0,5\n",
+    "episode,state,action,reward\n2,0.7,0,3\n3,0.2,1,4\n",
+]
+
+
+def imported(agent, text):
+    return ok(agent.api.post(f"{agent.path}/imports", content=text))
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        {"algorithm": "td0"},
+        {"algorithm": "q_learning", "actions": [0, 1]},
+        {"algorithm": "fql", "actions": [0, 1], "inputs": [{"name": "state", "low": 0, "high": 1}]},
+    ],
+)
+def test_copies_go_on_from_the_imports(api, elsewhere, design):
+    agent = elsewhere.agent(**design)
+    first = imported(agent, NIGHTS[0])
+    ok(api.put(f"{agent.path}/archive", content=elsewhere.get(f"{agent.path}/archive").content))
+    clone = Agent(api, Agent(api, agent.name).post("/clone", name=f"{agent.name}-2")["name"])
+    copies = agent, Agent(api, agent.name), clone
+    for one in copies:
+        assert imported(one, NIGHTS[0])["duplicate"]
+        assert imported(one, NIGHTS[1])["fitted"] == 4
+        assert one.get("/table")["cells"] == agent.get("/table")["cells"]
+    for one in copies:
+        ok(one.api.delete(f"{one.path}/imports/{first['id']}"))
+        assert one.get()["updates"] == 2
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"state": np.int32([0, 1, 9])},
+        {"next_state": np.float64([0, 1, 1])},
+        {"action": np.int16([0, 2, 0])},
+        {"reward": np.float64([0, np.nan, 0])},
+        {"episode": np.int32([0])},
+    ],
+)
+def test_an_archive_with_a_damaged_import_is_refused(api, column):
+    agent = api.agent("q_learning", actions=[0, 1])
+    imported(agent, NIGHTS[0])
+    entries = archive.unpack(api.get(f"{agent.path}/archive").content)
+    log = packed_logs.unpack_log(["1", "2"], entries["imports/1/steps.zip"])
+    entries["imports/1/steps.zip"] = packed_logs.pack(
+        log._replace(steps=log.steps._replace(**column))
+    )[1]
+    refused(api.put("/agents/never/archive", content=archive.pack(entries)), 422, "damaged")
 
 
 def numbers(name, kind, value):

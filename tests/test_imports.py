@@ -125,14 +125,6 @@ def test_a_fit_replaces_online_learning_only_when_told_and_keeps_a_snapshot(agen
     assert values(agent) == FITTED
 
 
-def test_a_copy_has_the_fit_but_not_the_logs_so_its_table_is_protected(agent, api):
-    imported(agent, DAYS, **COMMUTE_COLUMNS)
-    copy = Agent(api, f"{agent.name}-copy")
-    ok(api.put(f"{copy.path}/archive", content=api.get(f"{agent.path}/archive").content))
-    assert values(copy) == FITTED
-    refused(send(copy, HEADER + "1,a,1\n"), 409, "replace=true")
-
-
 def test_a_refused_import_changes_nothing(agent):
     imported(agent, DAYS, **COMMUTE_COLUMNS)
     refused(send(agent, HEADER + "1,a,1\n1,b,n/a\n"), 422, "row 3, column 'reward'", "'n/a'")

@@ -129,6 +129,7 @@ def test_a_fitted_table_goes_on_ignoring_untried_actions(api):
         ("restart,wait\n1,2\n", ["`state`", "'restart', 'wait'"]),
         ('{"cells": [{"state": "a"', ["JSON"]),
         ("", ["empty"]),
+        ("state,action,value\n", ["no values"]),
     ],
 )
 def test_a_faulty_table_is_refused_and_changes_nothing(api, data, words):

@@ -42,9 +42,10 @@ def unpack(data: bytes) -> Entries:
 def reading() -> Iterator[None]:
     """Turn whatever a damaged file makes go wrong into a refusal."""
     malformed = ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError
+    unreadable = zipfile.BadZipFile, zlib.error, EOFError, MemoryError, OSError, RuntimeError
     try:
         yield
-    except (*malformed, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
+    except (*malformed, *unreadable) as error:
         detail = (
             "is not an agent's file, or is damaged; make one with GET /v1/agents/{name}/archive"
         )

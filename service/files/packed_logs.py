@@ -2,7 +2,6 @@
 
 import io
 import json
-import zlib
 
 import numpy as np
 
@@ -11,11 +10,11 @@ from service.learning.log import Log, Steps
 
 
 def pack_episodes(log: Log) -> bytes:
-    return zlib.compress(json.dumps(log.episodes).encode(), level=1)
+    return archive.pack({"episodes": json.dumps(log.episodes).encode()})
 
 
 def unpack_episodes(data: bytes) -> list[str]:
-    return list(json.loads(zlib.decompress(data)))
+    return list(json.loads(archive.unpack(data)["episodes"]))
 
 
 def pack(log: Log) -> tuple[bytes, bytes]:

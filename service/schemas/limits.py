@@ -29,4 +29,5 @@ MDP_OUTCOMES = 200_000
 EXPERIMENT_RUNS = 500
 EXPERIMENT_ROWS = 1_000_000  # rules or states, over all its agents
 SNAPSHOTS = 100  # for each agent
+IMPORTS = 2_000  # for each agent
 DECISIONS = 1_000_000  # kept for each agent

@@ -77,8 +77,8 @@ def read_states(connection: sa.Connection, agent_id: int) -> States:
 
 
 def read_parts(connection: sa.Connection, agent_id: int) -> dict[str, bytes | None]:
-    rows = run(connection, "SELECT name, data FROM parts WHERE agent_id = ?", agent_id)
-    return dict(map(tuple, rows.all()))
+    sql = "SELECT name, data FROM parts WHERE agent_id = ? ORDER BY name"
+    return dict(map(tuple, run(connection, sql, agent_id).all()))
 
 
 def read_episodes(

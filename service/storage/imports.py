@@ -1,12 +1,27 @@
 """Imported logs. Each is known by the version of its agent that it made."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
 
 from service.schemas.imports import Import
 from service.storage.sql import run
 from service.storage.tables import imports
+
+
+class Stored(NamedTuple):
+    version: int
+    record: Import
+    episodes: bytes
+    steps: bytes  # empty for a replay
+
+
+def whole(connection: sa.Connection, agent_id: int) -> list[Stored]:
+    sql = "SELECT version, record, episodes, steps FROM imports WHERE agent_id = ? ORDER BY version"
+    rows = run(connection, sql, agent_id)
+    return [
+        Stored(version, Import.model_validate_json(text), *rest) for version, text, *rest in rows
+    ]
 
 
 def listed(connection: sa.Connection, agent_id: int) -> dict[int, Import]:
@@ -24,17 +39,11 @@ def blob(
     return data
 
 
-def insert(
-    connection: sa.Connection,
-    agent_id: int,
-    version: int,
-    record: Import,
-    episodes: bytes,
-    steps: bytes,
-) -> None:
-    text = record.model_dump_json(include=set(Import.model_fields))
-    row = {"version": version, "record": text, "episodes": episodes, "steps": steps}
-    connection.execute(imports.insert().values(agent_id=agent_id, **row))
+def insert(connection: sa.Connection, agent_id: int, one: Stored) -> None:
+    text = one.record.model_dump_json(include=set(Import.model_fields))
+    connection.execute(
+        imports.insert().values(one._asdict() | {"record": text, "agent_id": agent_id})
+    )
 
 
 def delete(connection: sa.Connection, agent_id: int, versions: list[int]) -> None:

@@ -1,25 +1,22 @@
 """Copies of an agent: snapshots, clones, and the file that moves one between servers."""
 
 import time
-from typing import Any
+from typing import Annotated, Any
 
-import numpy as np
 import sqlalchemy as sa
-from pydantic import TypeAdapter
-from pydantic_core import from_json, to_json
+from pydantic import BaseModel, Field
+from pydantic_core import to_json
 
 from service.errors import Conflict, NotFound, quoted
 from service.files import archive
 from service.learning.blueprint import Blueprint
-from service.learning.features import LABELS
-from service.learning.image import Image
 from service.schemas import limits
-from service.schemas.agents import AgentChange, AgentInfo, Clone, Config, Design, Named, Snapshot
-from service.schemas.labels import label
-from service.storage import agents, snapshots
+from service.schemas.agents import AgentInfo, Clone, Named, Snapshot
+from service.schemas.imports import Import
+from service.storage import agents, imports, snapshots
 from service.storage.agents import Head
-from service.training import defaults, lifecycle
-from service.training.agent import EPISODE_PART, POLICY_PART, Agent
+from service.storage.imports import Stored
+from service.training import lifecycle, vetting
 from service.training.idempotency import Key
 from service.training.lifecycle import Draft
 from service.training.paging import page
@@ -78,100 +75,87 @@ def forget(store: Store, name: str, snapshot: str, key: Key | None) -> bytes:
 
 
 def clone(store: Store, name: str, asked: Clone, key: Key | None) -> bytes:
+    """It begins at its source's version, since imports are ordered by the versions they made."""
     with store.database.read() as connection:
-        config, image = lifecycle.stored(connection, agents.head(connection, name), asked.snapshot)
+        source = agents.head(connection, name)
+        config, image = lifecycle.stored(connection, source, asked.snapshot)
+        logs = imports.whole(connection, source.id)
     made = Draft(Blueprint(config), image)
-    return store.change_catalog(
-        key,
-        lambda connection: lifecycle.info(connection, lifecycle.add(connection, asked.name, made)),
-    )
+
+    def write(connection: sa.Connection) -> AgentInfo:
+        return lifecycle.info(connection, _add(connection, asked.name, made, source.version, logs))
+
+    return store.change_catalog(key, write)
+
+
+def _add(
+    connection: sa.Connection, name: str, made: Draft, version: int, logs: list[Stored]
+) -> Head:
+    head = lifecycle.add(connection, name, made)
+    agents.change(connection, head.id, version=version)
+    for one in logs:
+        imports.insert(connection, head.id, one)
+    return head
+
+
+Count = Annotated[int, Field(strict=True, ge=0, lt=2**53)]
+
+
+class _Contents(BaseModel):
+    """What an archive holds beside the agent's image."""
+
+    version: Count
+    decisions: Count
+    snapshots: list[Snapshot] = Field(max_length=limits.SNAPSHOTS)
+    imports: list[tuple[Count, Import]] = Field(max_length=limits.IMPORTS)
 
 
 def export(store: Store, name: str) -> bytes:
     with store.database.read() as connection:
         head = agents.head(connection, name)
         entries = archive.entries_of(*lifecycle.stored(connection, head))
-        rows = snapshots.listed(connection, head.id)
+        rows, logs = snapshots.listed(connection, head.id), imports.whole(connection, head.id)
         for i, row in enumerate(rows):
             entries[f"snapshots/{i}.zip"] = snapshots.archive(connection, head.id, row.name) or b""
-    about = {"version": head.version, "decisions": head.decisions}
-    entries["head.json"] = to_json(about | {"snapshots": [row._asdict() for row in rows]})
-    return archive.pack(entries)
+    for one in logs:
+        entries[f"imports/{one.version}/episodes.zip"] = one.episodes
+        entries[f"imports/{one.version}/steps.zip"] = one.steps
+    contents = _Contents(
+        version=head.version,
+        decisions=head.decisions,
+        snapshots=[Snapshot.model_validate(row._asdict()) for row in rows],
+        imports=[(one.version, one.record) for one in logs],
+    )
+    return archive.pack(entries | {"head.json": to_json(contents)})
 
 
 def load(store: Store, name: str, data: bytes, key: Key | None) -> bytes:
     entries = archive.unpack(data)
-    made = _checked(store, entries)
+    made = vetting.draft(store, entries)
     with archive.reading():
-        about = from_json(entries["head.json"])
-        counts = {field: about[field] for field in ("version", "decisions")}
-        kept = TypeAdapter(list[Snapshot]).validate_python(about["snapshots"])
-        _require(all(type(count) is int and 0 <= count < 2**53 for count in counts.values()))
-        _require(len({one.name for one in kept}) == len(kept) <= limits.SNAPSHOTS)
-        packed = [entries[f"snapshots/{i}.zip"] for i in range(len(kept))]
-        for one in packed:
-            _checked(store, archive.unpack(one), made.blueprint.config)
+        contents = _Contents.model_validate_json(entries["head.json"])
+        kept = {
+            one.name: (one, entries[f"snapshots/{i}.zip"])
+            for i, one in enumerate(contents.snapshots)
+        }
+        for _, packed in kept.values():
+            vetting.draft(store, archive.unpack(packed), made.blueprint.config)
+        logs = [
+            Stored(
+                at, one, entries[f"imports/{at}/episodes.zip"], entries[f"imports/{at}/steps.zip"]
+            )
+            for at, one in dict(contents.imports).items()
+        ]
+        for log in logs:
+            vetting.require(log.version <= contents.version)
+            vetting.check_import(made.blueprint, log)
 
     def write(connection: sa.Connection) -> AgentInfo:
-        head = lifecycle.add(connection, name, made)
-        agents.change(connection, head.id, **counts)
-        for one, data in zip(kept, packed, strict=True):
+        head = _add(connection, name, made, contents.version, logs)
+        agents.change(connection, head.id, decisions=contents.decisions)
+        for one, packed in kept.values():
             values = one.model_dump() | {"created_at": one.created_at.timestamp()}
-            snapshots.insert(connection, head.id, archive=data, **values)
+            snapshots.insert(connection, head.id, archive=packed, **values)
         return lifecycle.info(connection, head)
 
     return store.change_catalog(key, write)
-
-
-def _require(condition: object) -> None:
-    if not np.all(condition):  # type: ignore[call-overload]
-        raise ValueError("the archive contradicts itself")
-
-
-def _checked(store: Store, entries: archive.Entries, of: Config | None = None) -> Draft:
-    """An uploaded image is trusted with nothing, since the compiled code checks no index."""
-    config, image = archive.image_of(entries)
-    with archive.reading():
-        design = Design.model_validate_json(config.model_dump_json())
-        environment = store.catalog.open(design.environment) if design.environment else None
-        blueprint = Blueprint(defaults.resolve(design, environment))
-        if of:
-            fixed = set(Design.model_fields) - set(AgentChange.model_fields)
-            _require(of.model_dump(include=fixed) == blueprint.config.model_dump(include=fixed))
-        _check_image(blueprint, image, lifecycle.first_states(environment))
-        if copied := image.parts.get(POLICY_PART):
-            source = _checked(store, archive.unpack(copied)).blueprint
-            lifecycle.check_guides(source, blueprint)
-    return Draft(blueprint, image)
-
-
-def _check_image(blueprint: Blueprint, image: Image, first_states: list[str]) -> None:
-    space, states, cells, episodes = blueprint.space, image.states, image.cells, image.episodes
-    rows = image.progress["states"] if space.kind == LABELS else space.rows
-    _require(type(rows) is int and 0 <= rows * blueprint.columns <= limits.CELLS)
-    _require(np.diff(states.number, prepend=-1) > 0)
-    if space.kind == LABELS:
-        _require(np.array_equal(states.number, np.arange(rows)) and len(set(states.label)) == rows)
-        _require(list(map(label, states.label)) == states.label)
-        _require(states.label[: len(first_states)] == first_states)
-    else:
-        _require(space.labels(states.number) == states.label)
-    for columns in cells, episodes:
-        _require(np.isfinite(np.array(columns, np.float64)))
-    _require(np.isin(cells.state, states.number) & (cells.visits >= 0))
-    _require((cells.action >= 0) & (cells.action < blueprint.columns))
-    _require(np.diff(cells.state * blueprint.columns + cells.action) > 0)
-    _require(np.array_equal(episodes.episode, np.arange(1, image.progress["played"] + 1)))
-    _require((episodes.steps >= 0) & (episodes.steps <= limits.EPISODE_STEPS))
-    _require(list(map(label, image.parts)) == list(image.parts))
-    _require(not first_states or image.progress["position"] < len(first_states))
-    taken = np.frombuffer(image.parts.get(EPISODE_PART) or b"")
-    _require(
-        np.isfinite(taken)
-        & (len(blueprint.amounts) > 0 or np.isin(taken, range(len(blueprint.actions.labels))))
-    )
-    # With every refinement on, so that parts which the settings leave unused are checked too.
-    thorough = Blueprint(blueprint.config.model_copy(update={"replay": 1, "trace_decay": 1.0}))
-    learner = Agent(thorough, image).learner
-    _require(learner.is_sound(rows))
-    image.progress |= learner.progress()

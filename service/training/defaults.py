@@ -28,6 +28,8 @@ _FUZZY = {
     "initial_value": "auto",
     "inference": "vote",
 }
+# An agent that has expert rules may be in charge of something from its first decision.
+_ADVISED = {"epsilon": {"start": 0.25, "end": 0.05, "decay": 0.999, "per": "update"}}
 _BY_ALGORITHM: dict[str, dict[str, Any]] = {"fql": _FUZZY, "td0": _TABULAR | {"policy": "uniform"}}
 
 # By the number of inputs; the last entry holds for any more.
@@ -48,6 +50,8 @@ def resolve(design: Design, environment: Environment | None) -> Config:
         raise Invalid("is missing", "algorithm")
     preset = environment.preset(algorithm).settings if environment else {}
     defaults = _COMMON | _UNSET | _BY_ALGORITHM.get(algorithm, _TABULAR)
+    if design.rules:
+        defaults |= _ADVISED
     settings = defaults | preset | given(design)
     config = Config.model_validate({name: settings[name] for name in Config.model_fields})
     if environment:

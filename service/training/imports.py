@@ -20,9 +20,11 @@ from service.files.sheet import ROWS
 from service.learning.core import MAXIMUM
 from service.learning.image import Image
 from service.learning.log import Log
+from service.schemas import limits
 from service.schemas.imports import Import, ImportOptions, ImportReport, ListedImport
 from service.storage import agents, images, imports, receipts
 from service.storage.agents import Head
+from service.storage.imports import Stored
 from service.training import copies, fitting, lifecycle, replaying, reports
 from service.training.idempotency import Key
 from service.training.paging import page
@@ -30,7 +32,6 @@ from service.training.store import Store
 from service.training.tables import Target, install
 from service.training.writer import check_learns
 
-IMPORTS = 2_000  # for each agent
 ATTEMPTS = 20
 FIT_PART = "fit"
 
@@ -183,8 +184,10 @@ def add(store: Store, name: str, file: Path, options: ImportOptions, key: Key | 
                 report.duplicate, report.created_at = True, one.created_at
         if options.dry_run:
             return report.model_dump_json().encode()
-        if len(shelf.imports) >= IMPORTS and not report.duplicate:
-            raise Conflict(f"the agent has its limit of {IMPORTS:,} imports; delete old ones")
+        if len(shelf.imports) >= limits.IMPORTS and not report.duplicate:
+            raise Conflict(
+                f"the agent has its limit of {limits.IMPORTS:,} imports; delete old ones"
+            )
         if options.method == "replay":
             return shelf.commit(key, _replay(reading.log, known, report))
         return shelf.commit(key, _fit(shelf, reading.log, options.replace, report))
@@ -199,7 +202,7 @@ def _replay(log: Log, known: set[str], report: ImportReport) -> Write:
         report.version = head.version
         if not report.duplicate:
             report.applied, report.version = fresh.size, replaying.replay(connection, head, fresh)
-            imports.insert(connection, head.id, report.version, report, episodes, b"")
+            imports.insert(connection, head.id, Stored(report.version, report, episodes, b""))
         return report
 
     return write
@@ -227,7 +230,7 @@ def _fit(shelf: _Shelf, log: Log, replace: bool, report: ImportReport) -> Write:
         report.version, report.fitted = head.version + 1, image.progress["updates"]
         for episodes, steps in blobs:
             report.applied = log.size
-            imports.insert(connection, head.id, report.version, report, episodes, steps)
+            imports.insert(connection, head.id, Stored(report.version, report, episodes, steps))
         return report
 
     return write

@@ -125,7 +125,10 @@ def load(
 
     def write(connection: sa.Connection, head: Head) -> LoadedTable:
         target.check_same(head)
-        wishes = tried_only, values.tried_only, agents.progress(connection, head.id)[1]
+        progress, as_before = agents.progress(connection, head.id)
+        if progress["updates"] and not len(cells.state):
+            raise Invalid("holds no values, and would erase what the agent has learned", "body")
+        wishes = tried_only, values.tried_only, as_before
         image.tried_only = next(wish for wish in wishes if wish is not None)
         version = install(connection, head, image)
         return LoadedTable(version=version, states=len(values.labels), cells=len(cells.state))

@@ -43,7 +43,7 @@ def delete_snapshot(call: Call, name: AgentName, snapshot: Id) -> object:
 
 @router.post("/agents/{name}/clone", status_code=201, response_model=AgentInfo)
 def clone_agent(call: Call, name: AgentName, clone: Clone) -> object:
-    """A new agent with the same settings, table, memory and history."""
+    """A new agent with the same settings, table, memory, history and imports."""
     return copies.clone(call.store, name, clone, call.key)
 
 

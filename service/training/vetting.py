@@ -1,0 +1,102 @@
+"""Checking an uploaded agent. Nothing in it is trusted, since the compiled code checks no index."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from service.files import archive, packed_logs
+from service.learning.blueprint import Blueprint
+from service.learning.features import LABELS
+from service.learning.image import Image
+from service.schemas import limits
+from service.schemas.agents import AgentChange, Config, Design
+from service.schemas.labels import label
+from service.storage.imports import Stored
+from service.training import defaults, lifecycle
+from service.training.agent import EPISODE_PART, POLICY_PART, Agent
+from service.training.lifecycle import Draft
+from service.training.store import Store
+
+
+def require(condition: object) -> None:
+    if not np.all(condition):  # type: ignore[call-overload]
+        raise ValueError("the archive contradicts itself")
+
+
+def draft(store: Store, entries: archive.Entries, of: Config | None = None) -> Draft:
+    """A snapshot must have the fixed settings `of` its agent."""
+    config, image = archive.image_of(entries)
+    with archive.reading():
+        design = Design.model_validate_json(config.model_dump_json())
+        environment = store.catalog.open(design.environment) if design.environment else None
+        blueprint = Blueprint(defaults.resolve(design, environment))
+        if of:
+            fixed = set(Design.model_fields) - set(AgentChange.model_fields)
+            require(of.model_dump(include=fixed) == blueprint.config.model_dump(include=fixed))
+        _check_image(blueprint, image, lifecycle.first_states(environment))
+        if copied := image.parts.get(POLICY_PART):
+            source = draft(store, archive.unpack(copied)).blueprint
+            lifecycle.check_guides(source, blueprint)
+    return Draft(blueprint, image)
+
+
+def _check_image(blueprint: Blueprint, image: Image, first_states: list[str]) -> None:
+    space, states, cells, episodes = blueprint.space, image.states, image.cells, image.episodes
+    rows = image.progress["states"] if space.kind == LABELS else space.rows
+    require(type(rows) is int and 0 <= rows * blueprint.columns <= limits.CELLS)
+    require(np.diff(states.number, prepend=-1) > 0)
+    if space.kind == LABELS:
+        require(np.array_equal(states.number, np.arange(rows)) and len(set(states.label)) == rows)
+        require(list(map(label, states.label)) == states.label)
+        require(states.label[: len(first_states)] == first_states)
+    else:
+        require(space.labels(states.number) == states.label)
+    for columns in cells, episodes:
+        require(np.isfinite(np.array(columns, np.float64)))
+    require(np.isin(cells.state, states.number) & (cells.visits >= 0))
+    require((cells.action >= 0) & (cells.action < blueprint.columns))
+    require(np.diff(cells.state * blueprint.columns + cells.action) > 0)
+    require(np.array_equal(episodes.episode, np.arange(1, image.progress["played"] + 1)))
+    require((episodes.steps >= 0) & (episodes.steps <= limits.EPISODE_STEPS))
+    require(list(map(label, image.parts)) == list(image.parts))
+    require(not first_states or image.progress["position"] < len(first_states))
+    taken = np.frombuffer(image.parts.get(EPISODE_PART) or b"")
+    require(
+        np.isfinite(taken)
+        & (len(blueprint.amounts) > 0 or np.isin(taken, range(len(blueprint.actions.labels))))
+    )
+    # With every refinement on, so that parts which the settings leave unused are checked too.
+    thorough = Blueprint(blueprint.config.model_copy(update={"replay": 1, "trace_decay": 1.0}))
+    learner = Agent(thorough, image).learner
+    require(learner.is_sound(rows))
+    image.progress |= learner.progress()
+
+
+def check_import(blueprint: Blueprint, one: Stored) -> None:
+    episodes = packed_logs.unpack_episodes(one.episodes)
+    require(set(map(type, episodes)) <= {str})
+    if one.record.method == "replay":
+        return
+    labels, _, steps = packed_logs.unpack_log(episodes, one.steps)
+    require(list(map(label, labels)) == labels and len(set(labels)) == len(labels))
+    space, count = blueprint.space, len(steps.reward)
+
+    def check(column: NDArray[Any], kind: type, low: float, high: float, *width: int) -> None:
+        require(np.issubdtype(column.dtype, kind) and column.shape == (count, *width))
+        require((column >= low) & (column <= high))
+
+    largest = sys.float_info.max
+    for states in steps.state, steps.next_state:
+        if space.kind == LABELS:
+            check(states, np.signedinteger, 0, len(labels) - 1)
+        else:
+            require(not labels)
+            check(states, np.float64, -largest, largest, space.size)
+    for actions in steps.action, steps.next_action:
+        check(actions, np.int16, 0, blueprint.columns - 1)
+    for flags in steps.terminated, steps.truncated:
+        check(flags, np.bool_, 0, 1)
+    check(steps.episode, np.int32, -1, len(episodes) - 1)
+    check(steps.reward, np.float64, -largest, largest)
