@@ -10,7 +10,10 @@ import sys
 from tests.samples import COMMUTE, SQUARE
 from tests.servers import Server
 
-CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+CHECKS = (
+    "not_a_server_error,status_code_conformance,"
+    "content_type_conformance,response_schema_conformance"
+)
 # Most requests name an agent that exists, so that they reach past the 404.
 CONFIG = """
 [dictionaries.agents]

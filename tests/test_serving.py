@@ -144,7 +144,8 @@ def test_sigterm_finishes_the_request_in_flight_and_stops_the_worker(new_databas
     with Server(new_database()) as server:
         agent, body = server.api.agent("td0"), json.dumps({"transitions": COMMUTE}).encode()
         [worker] = eventually(psutil.Process(server.process.pid).children)
-        head = f"POST /v1{agent.path}/transitions HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n"
+        head = f"POST /v1{agent.path}/transitions HTTP/1.1\r\nHost: localhost\r\n"
+        head += f"Content-Length: {len(body)}\r\n"
         address = "127.0.0.1", server.settings["port"]
         with socket.create_connection(address) as hangs_up:
             hangs_up.sendall(f"{head}\r\n".encode() + body[:-1])

@@ -22,7 +22,7 @@ from tests.servers import Process, Server, eventually, ok
 
 
 def scale(server: Server) -> Figures:
-    """One connection, so that a request's whole cost shows. States and agents are drawn at random."""
+    """One connection, so that a request's whole cost shows. States and agents are random."""
     api, engine = server.api, sa.create_engine(parse_url(server.database_url))
     query = sa.text("SELECT value FROM state_values WHERE agent = :agent AND state = :state")
 

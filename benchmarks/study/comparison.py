@@ -17,7 +17,7 @@ FUZZY_EPISODES = 300
 
 
 def designs(environment: str) -> dict[str, tuple[dict[str, Any], int]]:
-    """The study gives no rates, so its rule bases get the preset's, and a plain rule of our choice."""
+    """The study gives no rates, so its rule bases get the preset's, and then a plain update."""
     published = json.loads((HERE / f"{environment}.json").read_text())
     del published["name"]
     plain = {"alpha": 0.1, "epsilon": {"start": 0.3, "decay": 0.98}, "gamma": 0.99}

@@ -1,4 +1,4 @@
-"""Does FQL stand noisy observations better than bins? The server imports this for its environments."""
+"""Does FQL stand noisy observations better than bins? The server imports these environments."""
 
 from functools import partial
 from typing import Any

@@ -27,14 +27,13 @@ SWITCH_SECONDS = 0.0002
 GRACE_SECONDS = 20  # for the requests in flight, after SIGTERM
 
 
-def migrated(settings: Settings) -> Database:
-    database = Database(settings.database_url.get_secret_value())
+def migrated(settings: Settings, patience: int = 60) -> Database:
+    database = Database(settings.database_url.get_secret_value(), patience)
     migrate(database, also=partial(queue.migrate, database))
     return database
 
 
-def _ready(settings: Settings) -> Store:
-    database = migrated(settings)
+def _ready(settings: Settings, database: Database) -> Store:
     store = Store(settings, database, queue.Queue(database).enqueue)
     warm_up()
     return store
@@ -48,7 +47,7 @@ def serve(settings: Settings) -> None:
 
     keys = Keys(settings)
     log.info("Starting; the first start compiles the learner, which takes a while")
-    app = make_app(_ready(settings), keys)
+    app = make_app(_ready(settings, migrated(settings)), keys)
     sys.setswitchinterval(SWITCH_SECONDS)
     config = uvicorn.Config(
         app,
@@ -119,4 +118,4 @@ def work(settings: Settings, child: bool) -> None:
         threading.Thread(target=follow_parent, daemon=True).start()
         if hasattr(os, "nice"):
             os.nice(10)  # Requests come first.
-    worker.work(_ready(settings), stop)
+    worker.work(_ready(settings, migrated(settings, worker.PATIENCE_SECONDS)), stop)

@@ -131,7 +131,7 @@ class GymnasiumLoop:
             observation, reward, terminated, truncated, info = step(act(choice))
             truncated = truncated or len(actions) >= self.max_steps
             self._arrive(observation, info)
-            error, choice = advance(learner.box, reward, terminated, truncated, learning)
+            error, choice = advance(learner.box, float(reward), terminated, truncated, learning)
             if not math.isfinite(error):
                 raise Diverged
             if tape is not None:

@@ -59,6 +59,7 @@ def work(store: Store, stop: threading.Event) -> None:
         executor_id=name,
         serializer=DBOSPortableJSONSerializer(),
         sys_db_pool_size=4,
+        sys_db_idle_transaction_timeout_sec=PATIENCE_SECONDS,
         run_migrations=False,
         log_level="WARNING",
     )

@@ -29,7 +29,7 @@ def chain_values(moves: Sparse, reward: Floats, guess: Floats) -> Floats:
 def _solve(moves: Sparse, reward: Floats, guess: Floats, thorough: bool) -> Floats:
     from scipy import sparse
 
-    eliminated = []
+    eliminated: list[tuple[Bools, Floats, Sparse]] = []
     while len(reward) > SMALL and len(eliminated) < ROUNDS:
         stays = moves.diagonal()
         if stays.any():

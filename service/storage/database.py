@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 import sqlalchemy as sa
@@ -24,11 +24,21 @@ _SQLITE_SETUP = (
 )
 _POSTGRES_SETUP = (
     f"SET lock_timeout = '{LOCK_WAIT_SECONDS}s'",
-    # A paused or vanished process must not keep an agent locked.
-    "SET idle_in_transaction_session_timeout = '10s'",
     # Every query here has its index, but a plan made while a table was tiny would scan it.
     "SET enable_seqscan = off",
     "SET jit = off",
+)
+
+
+_POSTGRES_OPTIONS = {
+    "client_encoding": "utf8",
+    "connect_timeout": 5,
+    "keepalives_idle": 20,  # With the next, this notices a host that has vanished.
+    "tcp_user_timeout": 30_000,
+}
+_UNAVAILABLE = (
+    "the database is busy, full or out of reach; "
+    "try again, with the same Idempotency-Key if this is a write"
 )
 
 
@@ -47,7 +57,9 @@ def parse_url(text: str) -> sa.URL:
 class Database:
     """Connections commit each statement by itself, unless `read` or `write` has begun more."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, patience: int = 60) -> None:
+        """Postgres ends a transaction that is silent for `patience` seconds, freeing its locks."""
+        self._setup = *_POSTGRES_SETUP, f"SET idle_in_transaction_session_timeout = '{patience}s'"
         self.url = parse_url(url)
         self.is_sqlite = self.url.drivername == "sqlite"
         self.engine = sa.create_engine(
@@ -58,18 +70,13 @@ class Database:
             max_overflow=10,
             pool_timeout=LOCK_WAIT_SECONDS,
             pool_use_lifo=True,
-            connect_args={}
-            if self.is_sqlite
-            else {"connect_timeout": 5, "client_encoding": "utf8"},
+            connect_args={} if self.is_sqlite else _POSTGRES_OPTIONS,
         )
         sa.event.listen(self.engine, "connect", self._set_up)
-        # SQLite has one writer, and makes the others poll. Threads can queue instead.
-        self._turn: AbstractContextManager[Any] = (
-            threading.Lock() if self.is_sqlite else nullcontext()
-        )
+        self._turn = threading.Lock()
 
     def _set_up(self, connection: Any, _record: object) -> None:
-        for statement in _SQLITE_SETUP if self.is_sqlite else _POSTGRES_SETUP:
+        for statement in _SQLITE_SETUP if self.is_sqlite else self._setup:
             connection.execute(statement)
 
     @contextmanager
@@ -83,10 +90,7 @@ class Database:
                 raise
             cause = getattr(error, "orig", error)
             log.warning("The database is unavailable: %s", cause)
-            raise Unavailable(
-                "the database is busy, full or out of reach; "
-                "try again, with the same Idempotency-Key if this is a write"
-            ) from cause
+            raise Unavailable(_UNAVAILABLE) from cause
 
     def ping(self) -> None:
         with self.connect() as connection:
@@ -107,9 +111,13 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction that is committed when the block ends. Lock an agent before changing it."""
-        begin = "BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN ISOLATION LEVEL READ COMMITTED"
-        with self._turn, self._transaction(begin) as connection:
-            yield connection
+        with ExitStack() as stack:
+            if self.is_sqlite:  # It has one writer, and makes the others poll. Threads can queue.
+                if not self._turn.acquire(timeout=LOCK_WAIT_SECONDS):
+                    raise Unavailable(_UNAVAILABLE)
+                stack.callback(self._turn.release)
+            begin = "BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN ISOLATION LEVEL READ COMMITTED"
+            yield stack.enter_context(self._transaction(begin))
 
 
 def is_sqlite(connection: sa.Connection) -> bool:

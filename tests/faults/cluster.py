@@ -73,11 +73,10 @@ class Cluster:
     def hang_up(self):
         """A request that is cut off in mid-body. If it were learned, the checker would see."""
         body = b'{"transitions": [{"state": "s1", "action": 0, "reward": 1, "terminated": true}]} '
-        head = f"POST /v1/agents/plain/transitions HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}"
-        request = f"{head}\r\n\r\n".encode() + body
-        with socket.create_connection(
-            ("127.0.0.1", self.rng.choice(self.servers).settings["port"])
-        ) as client:
+        head = "POST /v1/agents/plain/transitions HTTP/1.1\r\nHost: localhost\r\n"
+        request = f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
+        address = "127.0.0.1", self.rng.choice(self.servers).settings["port"]
+        with socket.create_connection(address) as client:
             client.sendall(request[: -self.rng.choice([1, self.rng.randrange(1, len(request))])])
         self.traffic.count("hang-ups")
 
