@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.schemas.labels import label, labels
+from service.learning.columns import labels
+from service.schemas.labels import label
 from tests.reference import Reference
 from tests.samples import SQUARE, wander
 

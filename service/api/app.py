@@ -1,6 +1,5 @@
 """The FastAPI app."""
 
-import gc
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -44,7 +43,6 @@ def make_app(store: Store, keys: Keys) -> FastAPI:
         stop = threading.Event()
         threading.Thread(target=keep_house, args=(store, stop), daemon=True).start()
         metrics.watch(store)
-        gc.freeze()  # Spare the collector all that start-up made.
         yield {"store": store, "keys": keys}
         stop.set()
 

@@ -4,6 +4,7 @@ FastAPI documents each route from its signature, but its general dependency solv
 a whole update, and parses JSON twice. `Route` calls the endpoint itself instead.
 """
 
+import gc
 import hashlib
 import inspect
 import logging
@@ -20,7 +21,7 @@ from fastapi import APIRouter, Depends, Query
 from fastapi import Path as InPath
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
-from pydantic import BaseModel, TypeAdapter, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, create_model
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
@@ -29,7 +30,7 @@ from starlette.responses import Response
 from service.api import metrics, problems
 from service.errors import Invalid, TooLarge, Unavailable
 from service.schemas import limits
-from service.schemas.common import NAME_PATTERN, Model
+from service.schemas.common import NAME_PATTERN
 from service.training.idempotency import Key
 from service.training.store import Store
 
@@ -101,7 +102,8 @@ class Route(APIRoute):
         self.query = next(((n, m) for n in fields if (m := _model_in(hints[n]))), None)
         if self.query:
             del fields[self.query[0]]
-        self.parameters = create_model("Parameters", __base__=Model, **fields)
+        closed = ConfigDict(extra="forbid")
+        self.parameters: type[BaseModel] = create_model("Parameters", __config__=closed, **fields)
         return self.serve
 
     async def serve(self, request: Request) -> Response:
@@ -131,7 +133,7 @@ class Route(APIRoute):
                 body = call.digest.encode()
             elif self.body:
                 body = await _gather(_chunks(request, headers, limits.JSON_BYTES), cleanup)
-                arguments[self.body[0]] = self.body[1].validate_json(body or b"{}")
+                arguments[self.body[0]] = _parsed(self.body[1], body or b"{}")
         except ValidationError as error:
             raise problems.invalid(error) from None
         if self.writes and (key := headers.get(b"idempotency-key")):
@@ -173,6 +175,14 @@ _IDEMPOTENCY_KEY = {
 def _model_in(hint: Any) -> type[BaseModel] | None:
     kind = getattr(hint, "__origin__", None)
     return kind if isinstance(kind, type) and issubclass(kind, BaseModel) else None
+
+
+def _parsed(adapter: TypeAdapter[Any], body: bytes) -> Any:
+    gc.disable()  # With many arrays in the body, collecting would take as long as parsing.
+    try:
+        return adapter.validate_json(body)
+    finally:
+        gc.enable()
 
 
 def _digest(data: bytes) -> str:

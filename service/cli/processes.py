@@ -1,5 +1,6 @@
 """Wiring up a server or a worker."""
 
+import gc
 import logging
 import os
 import signal
@@ -35,7 +36,10 @@ def migrated(settings: Settings, patience: int = 60) -> Database:
 
 def _ready(settings: Settings, database: Database) -> Store:
     store = Store(settings, database, queue.Queue(database).enqueue)
+    gc.freeze()  # Spare the collector all that start-up has made, here and below.
+    gc.enable()
     warm_up()
+    gc.freeze()
     return store
 
 

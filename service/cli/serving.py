@@ -1,5 +1,6 @@
 """The commands that open the database: serve, worker and migrate."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,7 @@ _database_url = click.option(
 @contextmanager
 def _settings(**options: Any) -> Iterator["Settings"]:
     """The options given, over the QSTEAD_* variables. A refusal becomes one line."""
+    gc.disable()  # Until `processes` is ready: start-up makes many objects, and little garbage.
     from pydantic import ValidationError
 
     from service.cli import logs

@@ -46,6 +46,8 @@ class Coded(NamedTuple):
 
     def mapped(self, values: Iterable[Any]) -> "Coded":
         """With each value replaced. Those that become equal merge, and None is a blank."""
+        if (values := list(values)) == self.values:
+            return self._replace(values=values)
         index: dict[Any, int] = {}
         new = [-1 if value is None else index.setdefault(value, len(index)) for value in values]
         return Coded(list(index), np.array([*new, -1], np.int32)[self.codes])

@@ -8,13 +8,14 @@ import numpy as np
 
 from service.errors import Invalid, quoted
 from service.learning import core
+from service.learning.columns import labels
 from service.learning.core import MASK_BITS, Layout, Method, Rate, Table
 from service.learning.features import FUZZY
 from service.learning.jit import Bools, Floats, Ints
 from service.learning.spaces import Space
 from service.schemas import limits
 from service.schemas.agents import Alpha, Config, Epsilon, ExpertRule, Schedule
-from service.schemas.labels import label, labels
+from service.schemas.labels import label
 
 _TARGETS = {"sarsa": core.SAMPLED, "expected_sarsa": core.EXPECTED}
 _INFERENCES = {"strongest": core.STRONGEST, "blend": core.BLEND}
@@ -45,7 +46,7 @@ class Actions:
         texts, positions = labels(actions, field)
         for i, text in enumerate(texts):
             if text not in self.index:
-                self.find(text, field.format(positions.index(i)))
+                self.find(text, field.format(np.argmax(positions == i)))
         return np.array([self.index[text] for text in texts], np.int64).take(positions)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from service.learning.jit import Bools, Floats
+from service.learning.jit import Bools, Floats, Ints
 
 
 class Steps(NamedTuple):
@@ -21,8 +21,8 @@ class Steps(NamedTuple):
     terminated: Bools
     truncated: Bools
 
-    def take(self, which: Any) -> "Steps":
-        return Steps._make(column[which] for column in self)
+    def take(self, which: Ints) -> "Steps":
+        return Steps._make(column.take(which, axis=0) for column in self)
 
 
 class Log(NamedTuple):
@@ -38,7 +38,7 @@ class Log(NamedTuple):
         if episodes.isdisjoint(self.episodes):
             return self
         kept = np.array([*(episode not in episodes for episode in self.episodes), True])
-        return self._replace(steps=self.steps.take(kept[self.steps.episode]))
+        return self._replace(steps=self.steps.take(np.flatnonzero(kept[self.steps.episode])))
 
     def labels_in_use(self) -> list[str]:
         if not self.labels:

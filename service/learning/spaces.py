@@ -1,6 +1,5 @@
 """An agent's states: open-ended labels, a grid of bins, or a base of fuzzy rules."""
 
-import itertools
 import json
 import math
 from collections.abc import Iterable, Sequence
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from service.errors import Invalid, quoted
+from service.learning.columns import vectors
 from service.learning.features import BINS, FUZZY, LABELS, Grid, fire_all
 from service.learning.jit import Floats, Ints, RowNumbers
 from service.schemas import limits
@@ -69,12 +69,8 @@ class Space:
 
     def points(self, states: Sequence[Any], field: str) -> Floats:
         """States as a line of numbers each. `field` has `{}` where a state's index goes."""
-        if all(type(state) is list and len(state) == self.size for state in states):
-            numbers = list(itertools.chain.from_iterable(states))
-            if set(map(type, numbers)) <= {float, int, bool}:
-                with suppress(OverflowError):
-                    if np.isfinite(points := np.array(numbers, np.float64)).all():
-                        return points.reshape(-1, self.size)
+        if (points := vectors(states, self.size)) is not None:
+            return points
         return np.array([self._point(one, field.format(i)) for i, one in enumerate(states)])
 
     def _point(self, state: object, field: str) -> list[float]:

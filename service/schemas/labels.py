@@ -2,8 +2,6 @@
 
 import json
 import math
-from collections.abc import Sequence
-from typing import Any
 
 from service.errors import Invalid
 from service.schemas import limits
@@ -25,26 +23,6 @@ def label(value: object, field: str = "state") -> str:
     if size > limits.LABEL_BYTES:
         raise Invalid(f"takes {size:,} bytes as text; the limit is {limits.LABEL_BYTES:,}", field)
     return text
-
-
-def labels(values: Sequence[Any], field: str) -> tuple[list[str], list[int]]:
-    """The distinct labels of a column, and each value's position among them.
-
-    `field` names a value in errors, with `{}` where its index goes.
-    """
-    try:
-        distinct = list(dict.fromkeys(values))  # Values that are equal have equal labels.
-    except TypeError:
-        values = distinct = [label(value, field.format(i)) for i, value in enumerate(values)]
-    texts: dict[str, int] = {}
-    position = {}
-    for value in distinct:
-        try:
-            text = str(value) if type(value) is int and abs(value) < 2**63 else label(value)
-        except Invalid:
-            text = label(value, field.format(values.index(value)))
-        position[value] = texts.setdefault(text, len(texts))
-    return list(texts), list(map(position.__getitem__, values))
 
 
 def _canonical(value: object, field: str, depth: int) -> object:

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from service.learning.image import Cells, Episodes, Image, States
 from service.storage import agents, tables
 from service.storage.database import is_sqlite
-from service.storage.sql import columns_of, run, upsert
+from service.storage.sql import columns_of, insert, run, upsert
 
 
 class Excerpt(NamedTuple):
@@ -100,11 +100,13 @@ def read(connection: sa.Connection, agent_id: int) -> Image:
     )
 
 
-def save(connection: sa.Connection, agent_id: int, version: int, changes: Image) -> None:
-    """Write over what is there."""
-    upsert(connection, tables.states, agent_id, **changes.states._asdict())
-    upsert(connection, tables.cells, agent_id, **changes.cells._asdict())
-    upsert(connection, tables.episodes, agent_id, **changes.episodes._asdict())
+def save(
+    connection: sa.Connection, agent_id: int, version: int, changes: Image, whole: bool = False
+) -> None:
+    """Add changes to what is there, or a `whole` image where there is nothing."""
+    insert(connection, tables.states, agent_id, **changes.states._asdict())
+    (insert if whole else upsert)(connection, tables.cells, agent_id, **changes.cells._asdict())
+    insert(connection, tables.episodes, agent_id, **changes.episodes._asdict())
     kept = {name: data for name, data in changes.parts.items() if data is not None}
     upsert(connection, tables.parts, agent_id, name=list(kept), data=list(kept.values()))
     if ended := [name for name in changes.parts if name not in kept]:

@@ -1,6 +1,5 @@
 """Plain SQL for the hot paths, where building a SQLAlchemy statement costs more than running it."""
 
-from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -8,15 +7,14 @@ import numpy as np
 import sqlalchemy as sa
 from pydantic_core import to_json
 
+from service.storage import arrays
+from service.storage.arrays import Column
 from service.storage.database import is_sqlite
 
 Result = sa.CursorResult[*tuple[Any, ...]]
 Row = sa.Row[*tuple[Any, ...]]
-Column = Sequence[Any] | np.ndarray[Any, Any]
 
-_SQLITE_ROWS = 512  # in one statement
-_POSTGRES_ROWS = 100_000
-_POSTGRES_TYPES = {int: "int8", float: "float8", bool: "bool", str: "text", bytes: "bytea"}
+_SQLITE_ROWS, _POSTGRES_ROWS = 512, 100_000  # in one statement
 
 
 def run(connection: sa.Connection, sql: str, *parameters: Any) -> Result:
@@ -36,49 +34,51 @@ def _in_dialect(sql: str, sqlite: bool) -> str:
 
 
 def _list(values: list[Any], sqlite: bool) -> Any:
-    """A list as one parameter. psycopg adapts lists item by item; JSON is written at once."""
     if sqlite:
         return to_json(values).decode()
-    if set(map(type, values)) <= {int, float, bool}:
-        return f"{{{to_json(values).decode()[1:-1]}}}"
-    return values
+    return arrays.of(values, type(values[0])) if values else "{}"
+
+
+def insert(connection: sa.Connection, table: sa.Table, agent_id: int, **columns: Column) -> None:
+    """Write new rows for one agent, given as columns."""
+    _write(connection, table, agent_id, columns, "")
 
 
 def upsert(connection: sa.Connection, table: sa.Table, agent_id: int, **columns: Column) -> None:
-    """Write rows for one agent, given as columns. A row with the same key is overwritten."""
-    lists = [c.tolist() if isinstance(c, np.ndarray) else list(c) for c in columns.values()]
-    names, count, done = tuple(columns), len(lists[0]), 0
-    while done < count:
-        if is_sqlite(connection) or count == 1:
-            # Sizes are powers of two, so that few statements need preparing.
-            size = min(_SQLITE_ROWS, 1 << (count - done).bit_length() - 1)
-            values: list[Any] = [agent_id] * (size * (len(lists) + 1))
-            for i, column in enumerate(lists, 1):
-                values[i :: len(lists) + 1] = column[done : done + size]
-            sql = _in_dialect(_upsert_sql(table, names, size), is_sqlite(connection))
-            connection.exec_driver_sql(sql, tuple(values))
-        else:
-            size = _POSTGRES_ROWS
-            arrays = [column[done : done + size] for column in lists]
-            run(connection, _upsert_sql(table, names, None), agent_id, *arrays)
-        done += size
+    """As `insert`, but a row with the same key is overwritten."""
+    _write(connection, table, agent_id, columns, _overwriting(table))
 
 
 @cache
-def _upsert_sql(table: sa.Table, names: tuple[str, ...], rows: int | None) -> str:
-    """With so many rows of VALUES or, given None, with a Postgres array for each column."""
-    if rows:
-        source = "VALUES " + ",".join([f"(?{',?' * len(names)})"] * rows)
-    else:
-        kinds = (_POSTGRES_TYPES[table.c[name].type.python_type] for name in names)
-        arrays = ", ".join(f"?::{kind}[]" for kind in kinds)
-        source = f"SELECT ?, * FROM unnest({arrays})"
+def _overwriting(table: sa.Table) -> str:
     key = table.primary_key.columns.keys()
-    changes = ", ".join(f"{name} = excluded.{name}" for name in names if name not in key)
-    return (
-        f"INSERT INTO {table.name} (agent_id, {', '.join(names)}) {source} "
-        f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {changes}"
-    )
+    changes = ", ".join(f"{c.name} = excluded.{c.name}" for c in table.c if c.name not in key)
+    return f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {changes}"
+
+
+def _write(
+    connection: sa.Connection, table: sa.Table, agent_id: int, columns: dict[str, Column], then: str
+) -> None:
+    into = f"INSERT INTO {table.name} (agent_id, {', '.join(columns)})"
+    count, done, width = len(next(iter(columns.values()))), 0, 1 + len(columns)
+    while done < count:
+        if is_sqlite(connection):  # Sizes are powers of two, so that few statements need preparing.
+            size = min(_SQLITE_ROWS, 1 << (count - done).bit_length() - 1)
+            values: list[Any] = [agent_id] * (size * width)
+            for i, column in enumerate(columns.values(), 1):
+                part = column[done : done + size]
+                values[i::width] = part.tolist() if isinstance(part, np.ndarray) else part
+            rows = ",".join([f"(?{',?' * len(columns)})"] * size)
+            connection.exec_driver_sql(f"{into} VALUES {rows} {then}", tuple(values))
+        else:
+            size = _POSTGRES_ROWS
+            packed = [
+                arrays.of(column[done : done + size], table.c[name].type.python_type)
+                for name, column in columns.items()
+            ]
+            sql = f"{into} SELECT ?, * FROM unnest({', '.join('?' * len(packed))}) {then}"
+            run(connection, sql, agent_id, *packed)
+        done += size
 
 
 def columns_of(result: Result) -> list[tuple[Any, ...]]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from service.errors import Invalid
 from service.learning.blueprint import Blueprint
+from service.learning.columns import labels, numbers
 from service.learning.core import (
     ACTION,
     NEXT_ACTION,
@@ -18,10 +19,10 @@ from service.learning.core import (
     TRUNCATED,
 )
 from service.learning.features import LABELS
-from service.learning.jit import Floats
+from service.learning.jit import Floats, Ints
 from service.learning.learner import Diverged
 from service.schemas import limits
-from service.schemas.labels import label, labels
+from service.schemas.labels import label
 from service.schemas.learning import Batch
 from service.training.agent import Agent
 from service.training.idempotency import Key
@@ -73,7 +74,7 @@ def encode(blueprint: Blueprint, columns: Columns, field: str) -> Experience:
     check_work(blueprint, count, "body")
     absent = [None] * count
     lines = np.zeros((count, layout.picks))
-    lines[:, REWARD] = columns["reward"]
+    lines[:, REWARD] = numbers(columns["reward"])
     ended = list(itertools.compress(range(count), columns.get("terminated", ())))
     for i in ended:
         lines[i, TERMINATED] = 1
@@ -85,7 +86,7 @@ def encode(blueprint: Blueprint, columns: Columns, field: str) -> Experience:
         values = list(columns.get(name, absent))
         for i in ended:
             values[i] = instead[i]
-        if None in values and name != "next_allowed_actions":
+        if name != "next_allowed_actions" and None in values:
             where = field.format(name=name).format(values.index(None))
             raise Invalid("is needed unless `terminated` is true", where)
         return values
@@ -115,7 +116,7 @@ def encode(blueprint: Blueprint, columns: Columns, field: str) -> Experience:
     texts: list[str] = []
     if blueprint.space.kind == LABELS:
         texts, positions = _labels_in_turn(states, following, here, there)
-        lines[:, STATE : STATE + 2] = np.array(positions).reshape(count, 2)
+        lines[:, STATE : STATE + 2] = positions.reshape(count, 2)
     else:
         lines[:, STATE : layout.next_state] = blueprint.space.points(states, here)
         lines[:, layout.next_state : layout.forbidden] = blueprint.space.points(following, there)
@@ -138,7 +139,7 @@ def check_work(blueprint: Blueprint, transitions: int, field: str) -> None:
 
 def _labels_in_turn(
     states: list[Any], following: list[Any], here: str, there: str
-) -> tuple[list[str], list[int]]:
+) -> tuple[list[str], Ints]:
     """In the order in which they were met, so that rows are numbered alike in any batches."""
     in_turn = states * 2
     in_turn[::2], in_turn[1::2] = states, following
@@ -156,7 +157,8 @@ def _episodes(blueprint: Blueprint, columns: Columns, field: str) -> list[tuple[
         texts, positions = labels(["" if one is None else one for one in ids], field)
         if blueprint.method.trace_decay:
             return [
-                (f"client/{texts[at]}", len(list(run))) for at, run in itertools.groupby(positions)
+                (f"client/{texts[at]}", len(list(run)))
+                for at, run in itertools.groupby(positions.tolist())
             ]
     return [("client/", len(columns["state"]))]
 
@@ -171,13 +173,12 @@ def apply(session: Session, experience: Experience, field: str) -> Floats:
 
 
 def feed(agent: Agent, experience: Experience, new: list[str], field: str) -> Floats:
-    """`new` are the states that the agent has never met."""
+    """Uses up `experience`. `new` are the states that the agent has never met."""
     lines, errors, at = experience.lines, np.empty(len(experience.lines)), 0
     if new:
         agent.add(new)
     if agent.labelled:
-        rows = np.array([agent.rows[text] for text in experience.texts], np.float64)
-        lines = lines.copy()
+        rows = numbers([agent.rows[text] for text in experience.texts])
         lines[:, STATE : STATE + 2] = rows.take(lines[:, STATE : STATE + 2].astype(np.int64))
     for episode, count in experience.episodes:
         errors[at : at + count] = agent.learner.learn(lines[at : at + count], episode)

@@ -115,18 +115,20 @@ class _Shelf:
     def fit(self, new: dict[str, Log], warnings: list[str], leaving: int | None = None) -> Image:
         """Of each episode id, only the newest import's rows count."""
         logs = dict(new)
-        seen = {episode for log in new.values() for episode in log.episodes}
-        for version, one in reversed(self.of_method("fit").items()):
-            if version != leaving:
-                episodes = self.episodes(version)
-                if not (episodes and seen.issuperset(episodes)):
-                    log = packed_logs.unpack_log(episodes, self._blob(version, "steps"))
-                    logs[one.id] = log.without(seen)
-                    seen.update(episodes)
+        older = {
+            version: one for version, one in self.of_method("fit").items() if version != leaving
+        }
+        seen = {episode for log in new.values() if older for episode in log.episodes}
+        for version, one in reversed(older.items()):
+            episodes = self.episodes(version)
+            if not (episodes and seen.issuperset(episodes)):
+                log = packed_logs.unpack_log(episodes, self._blob(version, "steps"))
+                logs[one.id] = log.without(seen)
+                seen.update(episodes)
             if sum(log.size for log in logs.values()) > ROWS:
                 raise TooLarge(f"a fit takes up to {ROWS:,} transitions; delete old imports")
         image = fitting.fit(self.target, list(logs.values()), warnings)
-        used = {one.id: 0 for v, one in self.of_method("fit").items() if v != leaving}
+        used = {one.id: 0 for one in older.values()}
         used |= {name: log.size for name, log in logs.items()}
         about = Fit(gamma=self.target.blueprint.method.gamma, used=used)
         image.parts[FIT_PART] = about.model_dump_json().encode()
@@ -178,7 +180,7 @@ def add(store: Store, name: str, file: Path, options: ImportOptions, key: Key | 
         known: set[str] = set()
         for version in earlier if reading.log.episodes else ():
             known.update(shelf.episodes(version))
-        report.known_episodes = len(known.intersection(reading.log.episodes))
+        report.known_episodes = len(known.intersection(reading.log.episodes)) if known else 0
         for one in earlier.values():
             if one.id == report.id:
                 report.duplicate, report.created_at = True, one.created_at

@@ -99,7 +99,7 @@ def add(connection: sa.Connection, name: str, made: Draft) -> Head:
     if agents.heads(connection, [name]):
         raise Conflict(f"{quoted(name)} is taken; choose another, or delete that agent", "name")
     head = agents.insert(connection, name, made.blueprint)
-    images.save(connection, head.id, head.version, made.image)
+    images.save(connection, head.id, head.version, made.image, whole=True)
     return head
 
 
@@ -107,7 +107,7 @@ def replace(connection: sa.Connection, head: Head, image: Image) -> int:
     """Put an image in place of all that a locked agent has learned. Gives the new version."""
     check_idle(head)
     images.erase(connection, head.id)
-    images.save(connection, head.id, head.version + 1, image)
+    images.save(connection, head.id, head.version + 1, image, whole=True)
     decisions.void(connection, head.id)
     return head.version + 1
 

@@ -14,9 +14,9 @@ from pydantic_core import to_json
 
 from service.errors import Invalid, QsteadError
 from service.learning.blueprint import Blueprint
+from service.learning.columns import labels
 from service.learning.features import FUZZY, LABELS
 from service.schemas import limits
-from service.schemas.labels import labels
 from service.storage import agents, images
 from service.storage.database import Database
 from service.training.appraisal import Rows, Touched

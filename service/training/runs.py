@@ -27,7 +27,7 @@ from service.training.writer import check_learns
 
 log = logging.getLogger(__name__)
 
-CHUNK_SECONDS = 0.4  # of training between commits
+CHUNK_SECONDS = 0.7  # of training between commits
 CHUNK_EPISODES = 50_000  # Their rows are written while the agent is locked.
 ACTIVE = ("queued", "running")
 
