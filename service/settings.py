@@ -25,7 +25,7 @@ class Settings(BaseSettings):
     environments: Annotated[list[str], NoDecode, BeforeValidator(_words)] = []
     # The bound on the tables that a process keeps in memory, in MiB.
     cache_mb: int = Field(256, ge=0)
-    # Requests that may wait for the database; more get 503.
+    # Requests that may wait in each queue; more get 503.
     queue_limit: int = Field(2_000, ge=1)
     # How long idempotency keys and settled decisions are kept, in seconds.
     retention: float = Field(86_400, gt=0)

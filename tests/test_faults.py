@@ -57,20 +57,22 @@ def test_the_checker_sees_a_planted_fault(tmp_path):
             check(server.api, traffic)
 
 
-def test_overload_is_refused_while_the_queue_is_full(new_database):
+@pytest.mark.parametrize("route", ["/transitions", "/snapshots"])
+def test_overload_is_refused_while_the_queue_is_full(new_database, route):
     with Server(new_database(), queue_limit=4, no_worker=True) as server:
         agent, database = server.api.agent("td0"), Database(server.database_url)
+        bodies = [
+            {"transitions": COMMUTE} if route == "/transitions" else {"name": f"s{i}"}
+            for i in range(20)
+        ]
         with ThreadPoolExecutor(20) as pool:
             with database.write() as connection:
                 agents.head(connection, agent.name, lock=True)
-                sent = [
-                    pool.submit(agent.send, "/transitions", transitions=COMMUTE) for _ in range(20)
-                ]
-                answers = as_completed(sent)
+                answers = as_completed([pool.submit(agent.send, route, **body) for body in bodies])
                 for _ in range(16):
                     refused(response := next(answers).result(), 503, "too many")
                     assert response.headers["Retry-After"] == "1"
                 assert agent.value("highway")["visits"] == 0
-            assert [answer.result().status_code for answer in answers] == [200] * 4
+            assert [answer.result().is_success for answer in answers] == [True] * 4
         database.engine.dispose()
-        assert agent.get()["updates"] == 32
+        assert agent.get()["version"] + len(agent.get("/snapshots")["items"]) == 4

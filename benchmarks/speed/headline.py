@@ -96,9 +96,8 @@ def bare_cartpole(steps: int = 200_000) -> float:
     env = gymnasium.make("CartPole-v1")
     state, _ = env.reset(seed=0)
     pushes = []
-    for _ in range(
-        500
-    ):  # Balance it once, so that resets are as rare as in a run that has learned.
+    # Balance it once, so that resets are as rare as in a run that has learned.
+    for _ in range(500):
         pushes.append(int(state[2] + 0.5 * state[3] > 0))
         state, *_ = env.step(pushes[-1])
     began = time.perf_counter()

@@ -25,6 +25,7 @@ from service.api.routes import (
 )
 from service.dashboard.routes import dashboard_routes
 from service.schemas.common import Problem
+from service.training.gate import Gate
 from service.training.housekeeping import keep_house
 from service.training.store import Store
 
@@ -42,8 +43,9 @@ def make_app(store: Store, keys: Keys) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
         stop = threading.Event()
         threading.Thread(target=keep_house, args=(store, stop), daemon=True).start()
-        metrics.watch(store)
-        yield {"store": store, "keys": keys}
+        threads = Gate(store.settings.queue_limit)  # for the routes that run in the thread pool
+        metrics.watch(store, threads)
+        yield {"store": store, "keys": keys, "threads": threads}
         stop.set()
 
     app: FastAPI = FastAPIOffline(title="qstead", redoc_url=None, lifespan=lifespan)

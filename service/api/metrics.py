@@ -4,6 +4,7 @@ from functools import cache
 
 from prometheus_client import Gauge, Histogram
 
+from service.training.gate import Gate
 from service.training.store import Store
 
 _REQUESTS = Histogram(
@@ -21,7 +22,9 @@ def requests(method: str, route: str, status: int) -> Histogram:
     return _REQUESTS.labels(method, route, status)
 
 
-def watch(store: Store) -> None:
+def watch(store: Store, threads: Gate) -> None:
+    writes = [lane.gate for lane in store.writer.lanes]
     _CACHE.set_function(lambda: store.cache.size)
-    _WAITING.labels("read").set_function(lambda: store.reader.lane.waiting)
-    _WAITING.labels("write").set_function(lambda: sum(lane.waiting for lane in store.writer.lanes))
+    _WAITING.labels("read").set_function(lambda: store.reader.lane.gate.waiting)
+    _WAITING.labels("write").set_function(lambda: sum(gate.waiting for gate in writes))
+    _WAITING.labels("other").set_function(lambda: threads.waiting)

@@ -143,7 +143,8 @@ class Route(APIRoute):
         if self.is_async:
             reply = await self.endpoint(call=call, **arguments)
         else:
-            reply = await run_in_threadpool(self.endpoint, call=call, **arguments)
+            with state["threads"]:
+                reply = await run_in_threadpool(self.endpoint, call=call, **arguments)
         if isinstance(reply, Response):
             return reply
         if self.status_code == 204:

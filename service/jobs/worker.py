@@ -32,9 +32,7 @@ def work(store: Store, stop: threading.Event) -> None:
             return runs.work(
                 store, run_id, lambda: time.monotonic() < deadline and not stop.is_set()
             )
-        except (
-            Exception
-        ) as error:  # Whatever went wrong, the run must not be left with no workflow.
+        except Exception as error:  # Whatever it was, the run must keep its workflow.
             log.warning("The run %s must wait: %s", run_id, error)
             stop.wait(1)
             return False

@@ -2,6 +2,7 @@
 
 JSON_BYTES = 32 * 2**20
 FILE_BYTES = 512 * 2**20
+FILES_WAITING = 200
 BATCH = 100_000  # transitions in one request
 QUERY = 10_000  # states in one request
 STEPS = 10_000  # environment steps in one request

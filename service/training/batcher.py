@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from service.errors import Unavailable
+from service.training.gate import Gate
 
 Job = TypeVar("Job")
 Reply = bytes | Exception
@@ -18,21 +18,15 @@ class Batcher(Generic[Job]):
     """`serve` replies to the first few jobs that it is given, at least one. The rest stay first."""
 
     def __init__(self, serve: Callable[[list[Job]], list[Reply]], limit: int, name: str) -> None:
-        self._serve, self._limit = serve, limit
+        self._serve, self.gate = serve, Gate(limit)
         self._queue: queue.SimpleQueue[tuple[Job, asyncio.Future[bytes]]] = queue.SimpleQueue()
-        self.waiting = 0
         threading.Thread(target=self._work, name=name, daemon=True).start()
 
     async def submit(self, job: Job) -> bytes:
-        if self.waiting >= self._limit:
-            raise Unavailable("the server has too many requests waiting; try again shortly")
-        future: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
-        self.waiting += 1
-        try:
+        with self.gate:
+            future: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
             self._queue.put((job, future))
             return await future
-        finally:
-            self.waiting -= 1
 
     def _work(self) -> None:
         group: list[tuple[Job, asyncio.Future[bytes]]] = []

@@ -82,9 +82,8 @@ async def credit(
 
         record = from_json(stored.record)
         transition = _transition(session.agent.blueprint, record, outcome)
-        digest = hashlib.sha256(transition.lines.tobytes() + to_json(transition.texts)).hexdigest()[
-            :24
-        ]
+        content = transition.lines.tobytes() + to_json(transition.texts)
+        digest = hashlib.sha256(content).hexdigest()[:24]
         if status == "learned":
             if record["outcome"] != digest:
                 raise Conflict("a different outcome of this decision has been learned already")

@@ -48,7 +48,8 @@ class Reader:
     async def submit(self, read: Read) -> bytes:
         if len(read.states) <= SHARED:
             return await self.lane.submit(read)
-        [reply] = await asyncio.to_thread(self._serve, [read])
+        with self.lane.gate:
+            [reply] = await asyncio.to_thread(self._serve, [read])
         if isinstance(reply, Exception):
             raise reply
         return reply

@@ -11,6 +11,7 @@ from starlette.responses import Response
 from service.api import routing
 from service.api.routing import AgentName, Call, Id, Limit, takes_file
 from service.files.fis import FIS_BYTES, read_fis
+from service.schemas import limits
 from service.schemas.agents import AgentInfo, Design
 from service.schemas.common import NAME_PATTERN, Page
 from service.schemas.imports import (
@@ -23,6 +24,7 @@ from service.schemas.imports import (
     TableFormat,
 )
 from service.training import imports, lifecycle, tables
+from service.training.gate import Gate
 
 router = routing.router("files")
 
@@ -36,11 +38,12 @@ MEDIA_TYPES = {
 }
 
 # Files queue for these two threads, which bounds their memory and leaves the others free.
-_WORKERS = ThreadPoolExecutor(2, "files")
+_WORKERS, _QUEUE = ThreadPoolExecutor(2, "files"), Gate(limits.FILES_WAITING)
 
 
 async def _in_turn(work: Callable[..., Result], *arguments: Any) -> Result:
-    return await asyncio.wrap_future(_WORKERS.submit(work, *arguments))
+    with _QUEUE:
+        return await asyncio.wrap_future(_WORKERS.submit(work, *arguments))
 
 
 @router.post(

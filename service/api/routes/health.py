@@ -23,6 +23,6 @@ def readiness(call: Call) -> object:
 
 
 @router.get("/metrics", response_class=PlainTextResponse, dependencies=[BEARER])
-def read_metrics(call: Call) -> Response:
+async def read_metrics(call: Call) -> Response:
     """For Prometheus."""
     return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
