@@ -9,28 +9,25 @@ down_revision = None
 Id = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 Key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
-# Each view is a plain join, so that a filter on agent and state reaches the indexes.
-TRIED = """
-    FROM agents g
-    JOIN states s ON s.agent_id = g.id
-    JOIN cells c ON c.agent_id = s.agent_id AND c.state = s.number AND c.visits > 0"""
+# Each view is a plain join, so that a filter on agent and state reaches the indexes. SQLite takes
+# CROSS JOIN as an order: left to itself, it would scan an agent's cells to find one state.
+JOINED = "FROM agents g CROSS JOIN states s CROSS JOIN cells c"
 NAMED = "JOIN actions a ON a.agent_id = c.agent_id AND a.number = c.action"
+TRIED = """g.algorithm <> 'fql' AND s.agent_id = g.id
+    AND c.agent_id = s.agent_id AND c.state = s.number AND c.visits > 0"""
 SIBLINGS = "FROM cells o WHERE o.agent_id = c.agent_id AND o.state = c.state AND o.visits > 0"
 IS_BEST = f"c.action = (SELECT o.action {SIBLINGS} ORDER BY o.value DESC, o.action LIMIT 1)"
 VIEWS = {
     "state_values": f"""
         SELECT g.name AS agent, s.label AS state, c.value,
             (SELECT sum(o.visits) {SIBLINGS}) AS visits, g.version
-        {TRIED}
-        WHERE g.algorithm <> 'fql' AND {IS_BEST}""",
+        {JOINED} WHERE {TRIED} AND {IS_BEST}""",
     "action_values": f"""
         SELECT g.name AS agent, s.label AS state, a.label AS action, c.value, c.visits, g.version
-        {TRIED} {NAMED}
-        WHERE g.algorithm <> 'fql'""",
+        {JOINED} {NAMED} WHERE {TRIED}""",
     "best_actions": f"""
         SELECT g.name AS agent, s.label AS state, a.label AS action, c.value, g.version
-        {TRIED} {NAMED}
-        WHERE g.algorithm <> 'fql' AND {IS_BEST}""",
+        {JOINED} {NAMED} WHERE {TRIED} AND {IS_BEST}""",
     "fuzzy_rules": """
         SELECT g.name AS agent, s.number AS rule, s.label AS condition, a.label AS action,
             coalesce(c.value, g.initial_value) AS value, coalesce(c.visits, 0) AS visits, g.version
