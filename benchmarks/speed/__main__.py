@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from collections import defaultdict
 
-from benchmarks.speed import headline, steadiness, wide
+from benchmarks.speed import headline, imports, steadiness, wide
 from tests.postgres import any_postgres
 from tests.servers import Server, eventually
 
@@ -16,7 +16,7 @@ GROUPS = {
         headline.runs,
         headline.solving,
         wide.interfaces,
-        wide.logs,
+        imports.logs,
         steadiness.scale,
         steadiness.latency,
         steadiness.rest,

@@ -14,7 +14,7 @@ import httpx
 import psutil
 import sqlalchemy as sa
 
-from benchmarks import imports
+from benchmarks.speed import imports
 from benchmarks.speed.headline import Figures
 from benchmarks.speed.tools import ACTIONS, columns, filled, poster, seconds, url_of, wrk
 from service.storage.database import parse_url

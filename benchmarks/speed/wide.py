@@ -7,7 +7,6 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from benchmarks import imports
 from benchmarks.speed.headline import Figures
 from benchmarks.speed.tools import ACTIONS, columns, filled, poster, seconds
 from tests.servers import QSTEAD, Server, environment
@@ -99,8 +98,3 @@ def interfaces(server: Server) -> Figures:
             yield f"{size:,} {title}, then 10× (ms)", f"{small:,.0f}, {large:,.0f}"
     helping = seconds(partial(subprocess.run, [*QSTEAD, "--help"], capture_output=True))
     yield "`qstead --help` (ms)", f"{1_000 * helping:.0f}"
-
-
-def logs(server: Server) -> Figures:
-    for name, value in imports.measure(server.url).items():
-        yield f"Import: {name}", f"{value}"

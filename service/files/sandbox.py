@@ -11,7 +11,7 @@ from service.errors import Invalid, TooLarge, Unavailable
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-MEMORY = "1GB"  # Beyond this, DuckDB spills to the folder.
+MEMORY = "2GB"  # Beyond this, DuckDB spills to the folder.
 SPILL = "8GB"
 
 
