@@ -164,6 +164,11 @@ def ordered(early, late, **options):
         ("31 Jan 2026", "1 Feb 2026"),
         ("Jan 31, 2026", "Feb 1, 2026"),
         ("9:05", "10:00"),
+        ("20260122T014300Z", "20260122T014301Z"),
+        ("20260122T030000+0200", "20260122T014301Z"),
+        ("2026-01-22 01:43:00,090", "2026-01-22 01:43:00,100"),
+        ("Thu, 22 Jan 2026 01:43:00 GMT", "Mon, 02 Feb 2026 01:43:00 +0000"),
+        ("22/Jan/2026:03:00:00 +0200", "22/Jan/2026:01:43:00 +0000"),
     ],
 )
 def test_rows_are_ordered_as_numbers_or_times(early, late):
@@ -194,6 +199,7 @@ def test_what_could_be_read_in_two_ways_needs_an_option():
         ("episode,state,reward\n", {}, "no rows"),
         (DAYS, {"state": "street"}, "no column 'street'. The file's columns are 'day', 'leg'"),
         ("state,reward\na,1\n", {}, "add episode=COLUMN"),
+        (VISITS.replace("\n", ""), {}, "use --data-binary"),
         ("state,reward,next_state,done\na,1,b,1\n", {}, "terminated=done"),
         ("episode,state,State ,reward\n1,a,b,1\n", {"state": "STATE"}, "2 columns named"),
         ("Title\n\n" + VISITS + "\n3,a,inf\n", {}, "row 9, column 'reward': 'inf'"),

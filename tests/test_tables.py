@@ -140,6 +140,15 @@ def test_a_faulty_table_is_refused_and_changes_nothing(api, data, words):
     assert agent.get("/table") == before
 
 
+def test_expert_rules_need_a_table_with_visits(api):
+    rules = [{"if": {}, "then": 0}]
+    agent = api.agent("fql", actions=[0, 1], inputs=SQUARE, rules=rules)
+    path = f"{agent.path}/table"
+    wide, long = (api.get(f"{path}?format=csv&layout={way}").content for way in ("wide", "long"))
+    refused(api.put(path, content=wide), 422, "no `visits`")
+    assert ok(api.put(path, content=long))["version"] == 1
+
+
 def test_a_rule_that_the_agent_lacks_is_refused(api):
     agent = api.agent("fql", actions=[0], inputs=SQUARE)
     refused(put(agent, "state,0\nz is low,1\n"), 422, "row 2", "'z is low' is no row")

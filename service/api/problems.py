@@ -11,7 +11,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from service.errors import Invalid, QsteadError
-from service.schemas.common import Problem
+from service.schemas.agents import AgentChange, NewAgent
+from service.schemas.common import NAME_PATTERN, Problem
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,12 @@ _UNION_MEMBER = re.compile(
     r"(constrained-)?(float|int|str|bool)|(literal|list|dict|function-\w+)\[.*|\[key\]"
     r"|Schedule|EnvironmentSpec|PolicySpec"
 )
+_PLAINER = {
+    "field required": "is missing",
+    f"string should match pattern '{NAME_PATTERN}'": (
+        "must be 1 to 100 letters, digits, _ . or -, and not begin with . or -"
+    ),
+}
 _DONE = (
     "is ambiguous. Send `terminated` if the episode reached its end, so that nothing more can be "
     "earned, or `truncated` if it was cut short and `next_state` still has a value"
@@ -53,13 +60,19 @@ def invalid(error: ValidationError) -> Invalid:
     faults = [(_field(one["loc"]), one["type"], one["msg"]) for one in found[:100]]
     for field, kind, _ in faults:
         if kind == "extra_forbidden":  # A misspelled field explains a missing one.
-            return Invalid(
-                _DONE if re.search(r"(^|\.)done$", field) else "is not a known field", field
-            )
+            return Invalid(_unknown(field, error.title), field)
     field = max((name for name, _, _ in faults if name.startswith(faults[0][0])), key=len)
     wishes = [message.removeprefix("Input ") for name, _, message in faults if name == field]
     detail = ", or ".join(dict.fromkeys(wish[0].lower() + wish[1:] for wish in wishes))
-    return Invalid(detail.replace("field required", "is missing"), field or "body")
+    for theirs, ours in _PLAINER.items():
+        detail = detail.replace(theirs, ours)
+    return Invalid(detail, field or "body")
+
+
+def _unknown(field: str, model: str) -> str:
+    if model == AgentChange.__name__ and field in NewAgent.model_fields:
+        return "is fixed when an agent is made; make another"
+    return _DONE if re.search(r"(^|\.)done$", field) else "is not a known field"
 
 
 def _field(location: tuple[int | str, ...]) -> str:

@@ -142,7 +142,8 @@ def _show_report(report: "ImportReport") -> None:
         terminal.say()
         terminal.say("A dry run: nothing was learned.")
     elif report["duplicate"]:
-        terminal.say("This file was imported before, and counts once.")
+        refit = f" Fitted again; now version {report['version']}." if report["fitted"] else ""
+        terminal.say(f"This file was imported before, and counts once.{refit}")
     else:
         verb = "Fitted" if report["method"] == "fit" else "Replayed"
         terminal.say(f"{verb} {report['applied']:,} transitions; now version {report['version']}.")

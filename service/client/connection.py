@@ -133,6 +133,8 @@ class Connection:
 
 def segment(name: str) -> str:
     """A name or an id as one part of a path, so that it cannot lead to another route."""
+    if not isinstance(name, str):
+        raise TypeError(f"give a name or an id as text, not a {type(name).__name__}")
     if "/" in name or not name.strip("."):
         raise Invalid(f"{quoted(name)} is not a name; use letters, digits, _ . and -")
     return quote(name, errors="replace")
@@ -176,6 +178,8 @@ def _seekable(file: File, cleanup: ExitStack) -> IO[bytes]:
         return io.BytesIO(file)
     if isinstance(file, str | os.PathLike):
         file = cleanup.enter_context(Path(file).open("rb"))  # noqa: SIM115
+    if not hasattr(file, "read"):
+        raise TypeError(f"give a path, bytes or a binary file, not a {type(file).__name__}")
     if file.seekable():
         return file
     copy = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115

@@ -18,6 +18,12 @@ _TRUE = ("true", "t", "yes", "y", "1", "1.0", "1,0")
 _FALSE = ("false", "f", "no", "n", "0", "0.0", "0,0")
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d %Y", "%B %d %Y")
+# ISO 8601's basic form, a web server's log, and HTTP's and mail's dates without their comma.
+_STAMPS = (
+    *(f"%Y%m%dT%H%M%S{zone}" for zone in ("", "Z", "%z")),
+    "%d/%b/%Y:%H:%M:%S %z",
+    *(f"%a %d %b %Y %H:%M:%S {zone}" for zone in ("GMT", "%z")),
+)
 
 
 def numbers(sheet: Sheet, column: Column, decimal: Decimal | None) -> Floats:
@@ -120,19 +126,21 @@ def _times(column: Column, day_first: bool | None) -> list[str]:
     """SQL for each way of reading times, as microseconds."""
     text, bare = column.text, f"{column.cell}[2:-2]" if column.is_json else column.cell
 
-    def spelled(*dates: str) -> str:
+    def spelled(*dates: str, also: tuple[str, ...] = ()) -> str:
         formats = [(date + clock).strip() for date in dates for clock in _CLOCKS if date + clock]
+        formats += also
         return f"try_strptime(replace({text}, ', ', ' '), {formats})"
 
+    zoned = rf"replace(regexp_replace({text}, ' ([-+]\d)', '\1'), ',', '.')"
     # A cast to TIMESTAMP is quick, but would drop a zone or PM, and read 01/02/24 as the year 1.
     iso = rf"""CASE
         WHEN {bare} LIKE '____-__-_____:__:__' THEN epoch_us(TRY_CAST({bare} AS TIMESTAMP))
         WHEN regexp_full_match({text}, '\d{{4}}[-/][-/\d]+([ T][\d:.]+Z?)?')
             THEN epoch_us(TRY_CAST({text} AS TIMESTAMP))
         WHEN regexp_matches({text}, '^\d{{4}}[-/.]') THEN coalesce(
-            epoch_us(TRY_CAST(regexp_replace({text}, ' ([-+]\d)', '\1') AS TIMESTAMPTZ)),
+            epoch_us(TRY_CAST({zoned} AS TIMESTAMPTZ)),
             epoch_us({spelled("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d")})) END"""
-    others = [spelled("", *_NAMED_MONTHS)]
+    others = [spelled("", *_NAMED_MONTHS, also=_STAMPS)]
     if day_first is not False:
         others.append(spelled("%d/%m/%Y", "%d-%m-%Y", "%d.%m.%Y"))
     if day_first is not True:

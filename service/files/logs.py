@@ -26,7 +26,8 @@ COMPARED = 50_000  # distinct texts, up to which look-alikes are sought
 
 class Reading(NamedTuple):
     log: Log  # in the order of episodes' first rows, and then of `order_by`
-    digest: str  # of the file and of what was made of it
+    file_digest: str
+    log_digest: str
     format: str
     columns: list[str]
     mapping: dict[str, list[str]]
@@ -46,7 +47,8 @@ def read_log(upload: IO[bytes], options: LogOptions, blueprint: Blueprint) -> Re
         raise Invalid("has no transitions: no row ends its episode or has a next state", "body")
     return Reading(
         log,
-        _digest(sheet.digest, log),
+        sheet.digest,
+        _digest(log),
         sheet.source.format,
         [column.name for column in sheet.columns],
         {role: [column.name for column in columns] for role, columns in roles.items()},
@@ -55,8 +57,8 @@ def read_log(upload: IO[bytes], options: LogOptions, blueprint: Blueprint) -> Re
     )
 
 
-def _digest(file: str, log: Log) -> str:
-    digest = hashlib.sha256(json.dumps([file, log.labels, log.episodes]).encode())
+def _digest(log: Log) -> str:
+    digest = hashlib.sha256(json.dumps([log.labels, log.episodes]).encode())
     for column in log.steps:
         digest.update(np.ascontiguousarray(column).data)
     return digest.hexdigest()

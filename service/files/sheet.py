@@ -82,6 +82,8 @@ class Sheet:
 
     def lacks(self, detail: str, field: str) -> Invalid:
         names = ", ".join(quoted(column.name) for column in self.columns[:50] if column.name)
+        if self.source.is_one_line:
+            detail += ". The file is all one line, as curl -d sends it; use --data-binary"
         return Invalid(f"{detail}. The file's columns are {names or 'none'}", field)
 
     def load(self, columns: Iterable[Column]) -> None:

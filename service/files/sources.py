@@ -53,6 +53,7 @@ class Source:
 
     format: Literal["csv", "json", "parquet"]
     separator = ""
+    is_one_line = False
     names: list[str]
 
     def __init__(self, box: Sandbox, path: Path) -> None:
@@ -130,6 +131,7 @@ class _Csv(Source):
         with path.open(encoding="utf-8-sig") as text, self.path.open("w", encoding="utf-8") as copy:
             head = text.read(2**17 - 1)  # the longest cell that `csv` takes
             self.separator, self.header_row, self.names, size = _header(head, expected)
+            self.is_one_line = "\n" not in head
             copy.write(head[size:])
             shutil.copyfileobj(text, copy, _CHUNK)
             copy.write(f"\n{_END}\n")  # A quote left open swallows this, and so is noticed.

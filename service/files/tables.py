@@ -19,6 +19,7 @@ from service.files.sources import loose, unpacked
 from service.learning.blueprint import Blueprint
 from service.learning.features import LABELS
 from service.learning.image import Cells
+from service.learning.jit import Floats
 from service.schemas.imports import Decimal
 from service.schemas.labels import label
 
@@ -74,7 +75,7 @@ def write_parquet(values: Values, blueprint: Blueprint) -> bytes:
 
 
 def write_csv(values: Values, blueprint: Blueprint, wide: bool) -> bytes:
-    """Wide, it has a column for each action, no visits, and a blank where nothing was tried."""
+    """Wide, it has a column for each action, no visits, and a blank where there is no cell."""
     states = list(map(_guarded, values.labels))
     actions = [""] if blueprint.predicts else list(map(_guarded, blueprint.actions.labels))
     text = io.StringIO()
@@ -164,8 +165,9 @@ def _read_long(
 
     values = cells.numbers(sheet, value, decimal)
     sheet.refuse(np.isnan(values), value, "is empty; fill it in, or remove the row")
-    counts = np.ones(sheet.rows)
-    if visits:
+    if not visits:
+        counts = _one_visit_each(sheet.rows, blueprint)
+    else:
         counts = np.nan_to_num(cells.numbers(sheet, visits, decimal), nan=1)
         sheet.refuse((counts < 0) | (counts > 1e12), visits, "{} must be from 0 to 1e12")
     return states.values, Cells(states.codes.astype(np.int64), actions, values, counts)
@@ -193,7 +195,14 @@ def _read_wide(
     grid = np.column_stack([cells.numbers(sheet, column, decimal) for column in others])
     row, at = np.nonzero(~np.isnan(grid))
     places = states.codes[row].astype(np.int64), np.array(list(by_action))[at]
-    return states.values, Cells(*places, grid[row, at], np.ones(len(row)))
+    return states.values, Cells(*places, grid[row, at], _one_visit_each(len(row), blueprint))
+
+
+def _one_visit_each(count: int, blueprint: Blueprint) -> Floats:
+    if blueprint.config.rules:
+        detail = "has no `visits`, by which this agent weighs its values against its expert rules"
+        raise Invalid(f"{detail}; load the long layout, or remove the rules first", "body")
+    return np.ones(count)
 
 
 def _state_column(sheet: Sheet, blueprint: Blueprint) -> Column | None:

@@ -34,6 +34,11 @@ class Log(NamedTuple):
     def size(self) -> int:
         return len(self.steps.reward)
 
+    def lengths(self) -> dict[str, int]:
+        """Each episode's transitions."""
+        counts = np.bincount(self.steps.episode + 1, minlength=len(self.episodes) + 1)
+        return dict(zip(self.episodes, counts[1:].tolist(), strict=True))
+
     def without(self, episodes: set[str]) -> Self:
         if episodes.isdisjoint(self.episodes):
             return self

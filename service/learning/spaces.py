@@ -83,6 +83,9 @@ class Space:
             state = [state[name] for name in self.names]
         elif self.size == 1 and isinstance(state, int | float):
             state = [state]
+        elif self.size == 1 and isinstance(state, str):  # as a URL or a command line gives it
+            with suppress(ValueError):
+                state = [float(state)]
         if not isinstance(state, list) or len(state) != self.size:
             raise Invalid(f"must be an array or object of the numbers {self.names}", field)
         for name, number in zip(self.names, state, strict=True):

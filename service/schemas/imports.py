@@ -50,7 +50,7 @@ class ImportOptions(LogOptions):
     dry_run: bool = False
     """Only report how the file is understood."""
     replace: bool = False
-    """Let a fit replace what was learned in another way, after taking a snapshot."""
+    """Let a fit replace other learning, after a snapshot, or a duplicate replace later imports."""
 
 
 class Import(Model):

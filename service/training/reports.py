@@ -1,23 +1,26 @@
 """Telling a user how a log was understood."""
 
 import hashlib
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
 from service.files.logs import Reading
 from service.learning.blueprint import Blueprint
 from service.learning.log import Log
-from service.schemas.imports import ImportOptions, ImportReport, LoggedTransition
+from service.schemas.imports import Import, ImportOptions, ImportReport, LoggedTransition
 from service.training.tables import Target
 
 PREVIEW = 10
+FILE_PART = 10  # An id begins with so many digits of its file's digest.
 
 
 def describe(reading: Reading, options: ImportOptions, target: Target) -> ImportReport:
     """The report before anything is learned."""
     log = reading.log
+    way = hashlib.sha256(f"{options.method} {reading.log_digest}".encode()).hexdigest()
     return ImportReport(
-        id=hashlib.sha256(f"{options.method} {reading.digest}".encode()).hexdigest()[:20],
+        id=reading.file_digest[:FILE_PART] + way[:14],
         method=options.method,
         format=reading.format,
         mapping=reading.mapping,
@@ -36,6 +39,21 @@ def describe(reading: Reading, options: ImportOptions, target: Target) -> Import
         warnings=list(reading.warnings),
         preview=_preview(log, target.blueprint),
     )
+
+
+def warn(report: ImportReport, earlier: Iterable[Import], shortened: int) -> None:
+    """Of what a new import does to earlier ones that its sender may not have meant."""
+    twins = [one.id for one in earlier if one.id[:FILE_PART] == report.id[:FILE_PART]]
+    if twins and not 0 < report.episodes == report.known_episodes:
+        report.warnings.append(
+            f"this file was read in another way before, and both readings count; "
+            f"if this one corrects that, delete the import {twins[-1]}"
+        )
+    if shortened:
+        report.warnings.append(
+            f"{shortened:,} episodes are shorter than the ones that they replace; "
+            "a file must hold all the rows of each of its episodes, not just the new ones"
+        )
 
 
 def _preview(log: Log, blueprint: Blueprint) -> list[LoggedTransition]:
