@@ -25,13 +25,14 @@ def nested(depth):
 
 
 FUZZY = {"algorithm": "fql", "actions": ["a"], "inputs": LINE}
+LONG_NAMES = [{"name": f"{i}" + "x" * 190, "low": 0, "high": 1, "sets": 3} for i in range(11)]
 
 
 @pytest.mark.parametrize(
     ("settings", "field", "words"),
     [
         ({"algorithm": "dqn"}, "algorithm", "td0"),
-        ({"algorithm": "td0", "name": "a b"}, "name", "pattern"),
+        ({"algorithm": "td0", "name": "a b"}, "name", "letters, digits"),
         ({"algorithm": "td0", "lr": 0.1}, "lr", "not a known field"),
         ({"algorithm": "td0", "alpha": 0}, "alpha", "greater than 0"),
         ({"algorithm": "td0", "alpha": {"start": 2}}, "alpha.start", "1"),
@@ -52,6 +53,14 @@ FUZZY = {"algorithm": "fql", "actions": ["a"], "inputs": LINE}
         (FUZZY | {"inputs": [{"name": "x", "low": 0}]}, "inputs[0].high", "no bound"),
         (FUZZY | {"inputs": [{"name": "x", "low": 1, "high": 1}]}, "inputs[0].high", "above"),
         (FUZZY | {"inputs": [one | {"sets": 500} for one in SQUARE]}, "inputs", "250,000 rules"),
+        (FUZZY | {"inputs": LONG_NAMES}, "inputs", "shorten the names"),
+        (
+            FUZZY
+            | {"inputs": [one | {"sets": 400} for one in SQUARE]}
+            | {"rules": [{"if": {}, "then": "a"}] * 200},
+            "rules",
+            "together cover",
+        ),
         (FUZZY | {"rules": [{"if": {"y": "low"}, "then": "a"}]}, "rules[0].if", "'y'"),
         (
             FUZZY | {"rules": [{"if": {"x": "hot"}, "then": "a"}]},
@@ -234,3 +243,25 @@ def test_bad_routes_and_parameters(api):
     refused(agent.send("/step"), 422, "environment")
     refused(api.post("/agents", json={"name": agent.name, "algorithm": "td0"}), 409, "taken")
     refused(api.patch(agent.path, json={"actions": [1]}), 422, "actions")
+
+
+def test_countless_faults_are_refused_without_being_listed(api):
+    body = dict.fromkeys(map(str, range(60_000)), 0)
+    refused(api.agent("td0").send("/query", states=[], **body), 422, "60,000 faults")
+
+
+def test_a_field_that_would_go_unused_is_checked(api):
+    agent = api.agent("q_learning", actions=["a"])
+    refused(agent.send("/transitions", transitions=[GOOD | {"next_action": "z"}]), 422, "'z'")
+    agent.post("/snapshots", name="kept")
+    refused(agent.send("/snapshots/kept/restore", dry_run=True), 422, "dry_run")
+    refused(api.patch(agent.path, json={"actions": ["b"]}), 422, "is fixed")
+    assert agent.get()["version"] == 0
+
+
+def test_a_run_or_an_evaluation_with_too_much_work_is_refused(api):
+    stays = [{"state": 0, "action": i, "reward": 0, "next_state": 0} for i in range(1_000)]
+    environment = {"mdp": {"transitions": stays}, "max_steps": limits.EPISODE_STEPS}
+    agent = api.agent("q_learning", environment=environment, replay=256)
+    refused(agent.send("/runs", episodes=1), 422, "max_steps")
+    refused(agent.send("/evaluate", episodes=1_000), 422, "at most 30")

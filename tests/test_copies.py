@@ -170,6 +170,7 @@ def about(section, **changes):
         about("progress", states=3),
         about("progress", position=10**6),
         about("progress", updates=10**6),
+        about("progress", initial_value="nan"),
         about("progress", promised_action=99),
         about("config", environment="os:system"),
         about("config", gamma=7),
@@ -184,3 +185,25 @@ def test_a_damaged_archive_is_refused(api, damage):
     refused(api.put("/agents/never/archive", content=archive.pack(entries)), 422)
     refused(api.put("/agents/never/archive", content=b"not a zip"), 422, "damaged")
     refused(api.get("/agents/never"), 404)
+
+
+def test_an_archive_whose_episode_stands_at_an_end_is_refused(api):
+    agent = api.agent("td0", environment="Commute-v0")
+    agent.post("/step")
+    entries = archive.unpack(api.get(f"{agent.path}/archive").content)
+    about("progress", position=2)(entries)
+    refused(api.put("/agents/never/archive", content=archive.pack(entries)), 422, "damaged")
+
+
+def test_the_longest_episode_id_travels_in_an_archive(api):
+    agent = api.agent("td0", trace_decay=0.5)
+    agent.learn({"state": "a", "reward": 1, "next_state": "b", "episode": "e" * 2_000})
+    data = api.get(f"{agent.path}/archive").content
+    assert ok(api.put(f"{agent.path}-copy/archive", content=data))["updates"] == 1
+
+
+def test_a_repeated_clone_gets_its_first_reply_once_the_source_is_gone(api):
+    agent = api.agent("td0")
+    first = ok(agent.send("/clone", key="k", name=f"{agent.name}-copy"))
+    ok(api.delete(agent.path))
+    assert ok(agent.send("/clone", key="k", name=f"{agent.name}-copy")) == first

@@ -196,3 +196,11 @@ def test_an_operators_environments(new_database, monkeypatch):
         run = server.api.ended(f"/runs/{agent.post('/runs', episodes=1)['id']}")
         assert (run["status"], "infinite" in run["error"]) == ("failed", True)
         assert (agent.get()["active_run"], agent.get()["updates"]) == (None, 3)
+
+
+def test_a_decision_leaves_later_steps_as_they_were(api):
+    asked, other = (api.agent("fql", environment="CartPole-v1", epsilon=1) for _ in range(2))
+    for agent in asked, other:
+        agent.post("/step", steps=3)
+    asked.post("/decisions", state=[0, 0, 0, 0], allowed_actions=[1])
+    assert asked.post("/step", steps=50) == other.post("/step", steps=50)

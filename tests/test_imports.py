@@ -41,6 +41,22 @@ def test_a_replay_follows_the_online_rule_once(agent):
     assert (grown["applied"], grown["known_episodes"], values(agent)["highway"]) == (1, 4, 5)
 
 
+def test_a_replay_comes_and_goes_with_a_restore(agent):
+    def applied():
+        return imported(agent, "episode,state,reward\n1,a,1\n", method="replay")["applied"]
+
+    agent.post("/snapshots", name="before")
+    assert applied() == 1
+    agent.post("/snapshots", name="after")
+    agent.post("/snapshots/before/restore")
+    assert [one["in_fit"] for one in agent.get("/imports")["items"]] == [0]
+    agent.post("/snapshots/after/restore")
+    assert applied() == 0
+    agent.post("/snapshots/before/restore")
+    assert [applied(), applied()] == [1, 0]
+    assert [one["in_fit"] for one in agent.get("/imports")["items"]] == [None]
+
+
 def test_the_spreadsheet_sample(agent):
     imported(agent, sample("commute_spreadsheet.csv"), **COMMUTE_COLUMNS)
     assert values(agent) == {"小路": 1.75, "高速路": 6.25}
@@ -219,6 +235,15 @@ def test_fuzzy_cells_never_logged_get_the_lowest_value(api):
     imported(agent, "x,action,reward,terminated\n0,1,-2,1\n0.5,0,-3,1\n0.5,1,-7,1\n")
     assert [cell["value"] for cell in agent.get("/table")["cells"]] == [-2, -2, -3, -7, -7, -7]
     assert agent.value([0])["best_action"] == 1
+
+
+def test_a_fuzzy_action_never_logged_stays_below_one_that_falls(api):
+    agent = api.agent("fql", actions=["a", "b"], inputs=LINE, **PLAIN | {"alpha": 1})
+    imported(agent, "x,action,reward,terminated\n0,a,5,1\n1,a,5,1\n")
+    agent.learn({"state": [0], "action": "a", "reward": -9, "terminated": True})
+    found = agent.get("/value", state="0")
+    assert found["value"] == max(found["action_values"].values()) == approx(-9)
+    assert found["best_action"] == "a"
 
 
 def test_a_fuzzy_fit_of_random_moves_drives_up_the_mountain(api):

@@ -226,3 +226,12 @@ def test_schedules(api, alpha, values):
     agent = api.agent("td0", alpha=alpha)
     agent.learn(*({"state": state, "reward": 8, "terminated": True} for state in "abc"))
     assert [agent.value(state)["value"] for state in "abc"] == pytest.approx(values)
+
+
+def test_turning_replay_off_ends_the_guessing_of_an_initial_value(api):
+    agent = api.agent("fql", actions=[0], inputs=LINE)
+    agent.learn({"state": [0], "action": 0, "reward": 5, "terminated": True})
+    before = agent.value([0])["value"]
+    agent.patch(replay=0)
+    agent.learn({"state": [1], "action": 0, "reward": -100, "terminated": True})
+    assert agent.value([0])["value"] == before > 0

@@ -17,6 +17,7 @@ from service.schemas.common import NAME_PATTERN, Problem
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
+_MOST_FAULTS = 50_000  # pydantic lists all or none, at a kilobyte each.
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 # In an error's location, pydantic names the member of a union that it tried.
 _UNION_MEMBER = re.compile(
@@ -56,6 +57,8 @@ async def of_routing(request: Request, error: Exception) -> Response:
 
 def invalid(error: ValidationError) -> Invalid:
     """Tell of the first field at fault. Inputs are left out: they may be huge, or not JSON."""
+    if (count := error.error_count()) > _MOST_FAULTS:
+        return Invalid(f"has {count:,} faults; send a part of it to see the first", "body")
     found = error.errors(include_url=False, include_input=False, include_context=False)
     faults = [(_field(one["loc"]), one["type"], one["msg"]) for one in found[:100]]
     for field, kind, _ in faults:

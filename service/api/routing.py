@@ -30,7 +30,7 @@ from starlette.responses import Response
 from service.api import metrics, problems
 from service.errors import Invalid, TooLarge, Unavailable
 from service.schemas import limits
-from service.schemas.common import NAME_PATTERN
+from service.schemas.common import NAME_PATTERN, Model
 from service.training.idempotency import Key
 from service.training.store import Store
 
@@ -134,6 +134,9 @@ class Route(APIRoute):
             elif self.body:
                 body = await _gather(_chunks(request, headers, limits.JSON_BYTES), cleanup)
                 arguments[self.body[0]] = _parsed(self.body[1], body or b"{}")
+            elif self.writes:
+                sent = await _gather(_chunks(request, headers, limits.JSON_BYTES), cleanup)
+                _parsed(_NO_FIELDS, sent or b"{}")
         except ValidationError as error:
             raise problems.invalid(error) from None
         if self.writes and (key := headers.get(b"idempotency-key")):
@@ -165,6 +168,7 @@ class Route(APIRoute):
         return vars(self.parameters.model_validate(path)) | {name: model.model_validate(query)}
 
 
+_NO_FIELDS = TypeAdapter(Model)
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
     "in": "header",

@@ -90,10 +90,13 @@ def _child(settings: Settings) -> Iterator[None]:
     command = [sys.executable, "-P", "-m", "service.cli", "worker", "--child"]
     environment = os.environ | {"QSTEAD_DATABASE_URL": settings.database_url.get_secret_value()}
     (reading, writing), stop = os.pipe(), threading.Event()
+    child: subprocess.Popen[bytes] | None = None
 
     def supervise() -> None:
+        nonlocal child
         while not stop.is_set():
-            status = subprocess.call(command, stdin=reading, env=environment)
+            child = subprocess.Popen(command, stdin=reading, env=environment)
+            status = child.wait()
             if not stop.wait(1):
                 log.warning("The worker exited with %s; starting another", status)
 
@@ -105,6 +108,8 @@ def _child(settings: Settings) -> Iterator[None]:
         stop.set()
         os.close(writing)
         supervisor.join(GRACE_SECONDS)
+        if child:
+            child.kill()
 
 
 def work(settings: Settings, child: bool) -> None:

@@ -146,7 +146,7 @@ class Catalog:
     def open(self, spec: str | EnvironmentSpec) -> Environment:
         spec = EnvironmentSpec(id=spec) if isinstance(spec, str) else spec
         if spec.mdp and not (spec.id or spec.options):
-            finite = Finite.of_spec(spec.mdp)
+            finite = Finite.of(spec.mdp.transitions, spec.mdp.start)
             return Environment(_POSTED, finite.actions, spec.max_steps or MAX_STEPS, finite=finite)
         if spec.mdp or not spec.id:
             raise Invalid("give either `id`, with any `options`, or `mdp`", "environment")

@@ -9,7 +9,7 @@ from service.errors import Invalid, quoted
 from service.learning.blueprint import Actions
 from service.learning.mdp import Mdp
 from service.schemas import limits
-from service.schemas.environments import MdpOutcome, MdpSpec
+from service.schemas.environments import MdpOutcome
 from service.schemas.labels import label
 
 END = "end"  # where an episode stops, if its last outcome names no next state
@@ -64,13 +64,8 @@ class Finite(NamedTuple):
         names = "state", "action", "next_state", "probability", "reward", "reward_std", "terminated"
         mdp = Mdp.of(starts, len(actions), **dict(zip(names, np.array(rows, float).T, strict=True)))
         declared = Actions([action for _, action in actions.values()]).declared
-        return cls(mdp, [state for _, state in known.values()], list(known), declared)._checked(
-            field
-        )
-
-    @classmethod
-    def of_spec(cls, spec: MdpSpec) -> Self:
-        return cls.of(spec.transitions, spec.start)
+        listed = [state for _, state in known.values()]
+        return cls(mdp, listed, list(known), declared)._checked(field)
 
     def _checked(self, field: str) -> Self:
         """With its probabilities made to add up exactly."""

@@ -97,7 +97,7 @@ class GymnasiumLoop:
         self.labelled = not environment.inputs
         shape = (1,) if self.labelled else self.env.observation_space.shape or ()
         self.next_state = now[layout.next_state : layout.forbidden].reshape(shape)
-        self.forbidden = now[layout.forbidden : layout.picks]
+        self.forbidden, self._masked = now[layout.forbidden : layout.picks], False
         discrete = dict(enumerate(environment.actions)).__getitem__
         self._action: Callable[[Any], Any] = self._amount if environment.bounds else discrete
         self._advance = direct(kernels.advance, self.learner.box, 0.0, True, True, True)
@@ -121,6 +121,7 @@ class GymnasiumLoop:
         observation, info = self.seen or self._reset(seed)
         learner, actions, learning = self.learner, self.actions, seed == LEARN
         step, advance, act = self.env.step, self._advance, self._action
+        self._masked = True  # A decision may have left its own mask there.
         self._arrive(observation, info)
         choice = kernels.act(learner.box, learning)
         for taken in range(1, steps + 1):
@@ -160,8 +161,9 @@ class GymnasiumLoop:
         if self.labelled:
             observation = self.player.row_of(label(plain(observation)))
         self.next_state[...] = observation
-        if info:
+        if info or self._masked:
             self.forbidden[:] = self.blueprint.masks(self._allowed(info)[None])[0]
+            self._masked = bool(info)
 
     def _allowed(self, info: dict[str, Any]) -> Bools:
         allowed = np.asarray(info.get("action_mask", ()), np.bool_)

@@ -1,5 +1,6 @@
 """An agent's settings, checked and turned into what the compiled code takes."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -91,6 +92,11 @@ class Blueprint:
         """Before any reward is seen."""
         return 0.0 if self.config.initial_value == "auto" else self.config.initial_value
 
+    def check_room(self, states: int) -> None:
+        if states * self.columns > limits.CELLS:
+            detail = f"would take the table past its limit of {limits.CELLS:,} states × actions"
+            raise Invalid(detail, "state")
+
     def table(
         self, q: Floats, visits: Floats, ceiling: float, tried_only: bool, rows: Any = None
     ) -> Table:
@@ -136,7 +142,7 @@ class Blueprint:
             name: {fuzzy.name: i for i, fuzzy in enumerate(of_input)}
             for name, of_input in zip(self.space.names, self.space.sets, strict=True)
         }
-        advice = np.full(self.space.shape, -1)
+        advice, covered = np.full(self.space.shape, -1), 0
         for i, rule in sorted(enumerate(rules), key=lambda pair: (len(pair[1].when), -pair[0])):
             places = {name: list(known.values()) for name, known in sets.items()}
             for name, named in rule.when.items():
@@ -148,6 +154,9 @@ class Blueprint:
                     detail = f"{quoted(min(unknown))} is not one of its sets {list(sets[name])}"
                     raise Invalid(detail, f"rules[{i}].if.{name}")
                 places[name] = [sets[name][one] for one in wanted]
+            if (covered := covered + math.prod(map(len, places.values()))) > limits.ADVISED:
+                detail = f"together cover over {limits.ADVISED:,} fuzzy rules; name more inputs"
+                raise Invalid(detail, "rules")
             advice[np.ix_(*places.values())] = self.actions.find(rule.then, f"rules[{i}].then")
         return advice.ravel()
 

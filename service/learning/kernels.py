@@ -259,3 +259,5 @@ def _appraise(
     for action in range(len(scores)):
         line[1] += weighted(table.visits, at, action)
         line[3 + action] = weighted(table.q, at, action)
+        if kind == FUZZY:  # After a fit, an untried action has only a stand-in, which may not win.
+            line[3 + action] = min(line[3 + action], line[0])

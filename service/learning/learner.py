@@ -43,10 +43,9 @@ class Diverged(Invalid):
 
 
 def blank_progress(blueprint: Blueprint) -> dict[str, Any]:
-    guesses = GUESSES if blueprint.method.replay else 1  # With no replay, a new guess would forget.
     return dict.fromkeys(_KEPT, 0) | {
         "initial_value": blueprint.initial_value,
-        "guesses": guesses if blueprint.config.initial_value == "auto" else 0,
+        "guesses": GUESSES if blueprint.config.initial_value == "auto" else 0,
         "rewards": [[LARGEST, -LARGEST]] * 2,
         "ceiling": LARGEST,
         "promised_action": -1,
@@ -212,6 +211,8 @@ class Learner:
         """Take back what `progress` and `take_parts` gave."""
         for name in _KEPT:
             self.tally[name] = progress[name]
+        if not self.core.method.replay:  # Then any guess but the first would forget.
+            self.tally["guesses"] = min(self.tally["guesses"], int(not self.tally["updates"]))
         self.core.rewards[:] = progress["rewards"]
         self.core.errors[:] = progress["errors"]
         self.core.out_of_range[:] = progress["out_of_range"]
@@ -222,9 +223,8 @@ class Learner:
             if data and kind == "trace" and self.core.method.trace_decay:
                 traces[key] = np.frombuffer(data)
             elif data and kind == "memory" and self.core.method.replay:
-                self.core.memory.lines[int(key) : int(key) + BLOCK] = np.frombuffer(data).reshape(
-                    BLOCK, -1
-                )
+                block = np.frombuffer(data).reshape(BLOCK, -1)
+                self.core.memory.lines[int(key) : int(key) + BLOCK] = block
         self.traces = dict(sorted(traces.items(), key=lambda item: float(item[1][0])))
 
     def is_sound(self, rows: int) -> bool:
@@ -238,8 +238,10 @@ class Learner:
         labelled = self.blueprint.space.kind == LABELS
         traces = [self._unpack(packed) for packed in self.traces.values()]
         counts = np.array([tally[name] for name in ("remembered", "played", "steps", "episodes")])
+        sizes = tally["initial_value"], tally["total_reward"], self.core.table.ceiling
         return (
             within(counts, 0, 2**53)
+            and all(np.isfinite(one).all() for one in (*sizes, self.core.rewards, self.core.errors))
             and within(tally["merges"], 0, 48)
             and within(tally["updates"], 0, (ERROR_BUCKETS << tally["merges"]) + 1)
             and within(tally["position"], 0, max(rows, 1))

@@ -59,6 +59,8 @@ class Space:
         if self.firing > limits.FIRING:
             detail = f"let {self.firing:,} rules fire at once; the limit is {limits.FIRING:,}"
             raise Invalid(detail, "inputs")
+        if self.sets:
+            self._check_text()
         self.grid = Grid(
             self.kind,
             low=np.array([item.low for item in inputs], np.float64),
@@ -66,6 +68,13 @@ class Space:
             first=np.cumsum([0, *self.shape]),
             corners=np.concatenate([np.empty((0, 4)), *cuts]),
         )
+
+    def _check_text(self) -> None:
+        longest = (max(map(str.encode, clauses), key=len) for clauses in self._clauses)
+        most = min(limits.LABEL_BYTES, limits.RULE_TEXT // self.rows)
+        if (size := len(b" AND ".join(longest))) > most:
+            detail = f"make a rule's condition {size:,} bytes long, and the limit here is {most:,}"
+            raise Invalid(f"{detail}; shorten the names", "inputs")
 
     def points(self, states: Sequence[Any], field: str) -> Floats:
         """States as a line of numbers each. `field` has `{}` where a state's index goes."""

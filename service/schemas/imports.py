@@ -69,7 +69,7 @@ class Import(Model):
 
 class ListedImport(Import):
     in_fit: int | None
-    """Its transitions in the last fit; a later import may have replaced their episodes."""
+    """Its transitions in the last fit. For a replay, 0 once the table no longer holds it."""
 
 
 class LoggedTransition(Model):

@@ -81,6 +81,12 @@ def read_parts(connection: sa.Connection, agent_id: int) -> dict[str, bytes | No
     return dict(map(tuple, run(connection, sql, agent_id).all()))
 
 
+def part_names(connection: sa.Connection, agent_id: int, prefix: str) -> set[str]:
+    """Those that begin with `prefix`, without it."""
+    sql = "SELECT name FROM parts WHERE agent_id = ? AND name LIKE ?"
+    return {name.removeprefix(prefix) for (name,) in run(connection, sql, agent_id, f"{prefix}%")}
+
+
 def read_episodes(
     connection: sa.Connection, agent_id: int, after: int = 0, limit: int = 2**62
 ) -> Episodes:

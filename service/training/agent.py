@@ -8,13 +8,11 @@ import numpy as np
 import sqlalchemy as sa
 
 from service.environments.loops import Loop
-from service.errors import Invalid
 from service.learning import kernels
 from service.learning.blueprint import Blueprint
 from service.learning.features import BINS, FUZZY, LABELS
 from service.learning.image import Cells, Episodes, Image, States
 from service.learning.learner import Learner, blank_progress
-from service.schemas import limits
 from service.schemas.labels import label
 from service.storage import agents, images
 from service.storage.agents import Head
@@ -48,12 +46,12 @@ class Agent:
         self.finished: list[Episodes] = []
 
     @classmethod
-    def load(cls, connection: sa.Connection, head: Head, whole: bool = False) -> Self:
-        """A plain table's rows are fetched as they are needed, unless it is wanted `whole`."""
+    def load(cls, connection: sa.Connection, head: Head) -> Self:
+        """A plain table's rows are fetched as they are needed."""
         config = agents.config(connection, head.id)
         blueprint = Blueprint(config)
         image = Image(*agents.progress(connection, head.id))
-        if whole or config.inputs or config.environment or config.replay or config.trace_decay:
+        if config.inputs or config.environment or config.replay or config.trace_decay:
             image.cells = images.read_cells(connection, head.id)
             image.parts = images.read_parts(connection, head.id)
             if blueprint.space.kind != FUZZY:
@@ -89,9 +87,7 @@ class Agent:
         return unknown
 
     def check_room(self, states: int) -> None:
-        if (self.states + states) * self.blueprint.columns > limits.CELLS:
-            detail = f"would take the table past its limit of {limits.CELLS:,} states × actions"
-            raise Invalid(detail, "state")
+        self.blueprint.check_room(self.states + states)
 
     def add(self, texts: list[str]) -> None:
         """Give each new state a row."""

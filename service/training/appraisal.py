@@ -11,6 +11,7 @@ from service.learning.blueprint import Blueprint
 from service.learning.core import VOTE, Table
 from service.learning.features import FUZZY
 from service.learning.jit import Floats
+from service.learning.scale import LARGEST
 from service.schemas.labels import label
 from service.storage.images import Excerpt
 
@@ -115,7 +116,8 @@ class Rows(NamedTuple):
             if action is not None:
                 then = label(action)
                 own = others.pop(then)
-                margin = own - max(others.values()) if others else None
+                if others:
+                    margin = min(max(own - max(others.values()), -LARGEST), LARGEST)
                 then = f"+{then}" if signed and not isinstance(action, str) and action > 0 else then
             sentences.append(
                 {

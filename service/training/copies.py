@@ -76,6 +76,8 @@ def forget(store: Store, name: str, snapshot: str, key: Key | None) -> bytes:
 
 def clone(store: Store, name: str, asked: Clone, key: Key | None) -> bytes:
     """It begins at its source's version, since imports are ordered by the versions they made."""
+    if reply := store.recall(key):
+        return reply
     with store.database.read() as connection:
         source = agents.head(connection, name)
         config, image = lifecycle.stored(connection, source, asked.snapshot)

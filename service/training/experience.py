@@ -99,6 +99,10 @@ def encode(blueprint: Blueprint, columns: Columns, field: str) -> Experience:
             lines[:, NEXT_ACTION] = blueprint.actions.find_all(
                 following, field.format(name="next_action")
             )
+        else:  # It goes unused, but must be an action all the same.
+            for i, action in enumerate(columns.get("next_action", ())):
+                if action is not None:
+                    blueprint.actions.find(action, field.format(name="next_action").format(i))
         if "next_allowed_actions" in columns:
             where = field.format(name="next_allowed_actions")
             for i, allowed in enumerate(continued("next_allowed_actions", absent)):
@@ -133,8 +137,8 @@ def check_state(blueprint: Blueprint, state: object, field: str) -> None:
 def check_work(blueprint: Blueprint, transitions: int, field: str) -> None:
     each = (1 + blueprint.method.replay) * blueprint.space.firing * blueprint.columns
     if transitions * each > limits.WORK:
-        detail = f"this agent learns at most {limits.WORK // each:,} transitions in one request"
-        raise Invalid(f"{detail}; send fewer", field)
+        detail = f"this agent learns at most {limits.WORK // each:,} transitions at a time"
+        raise Invalid(f"{detail}; give it fewer", field)
 
 
 def _labels_in_turn(

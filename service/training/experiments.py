@@ -26,15 +26,15 @@ _PRECEDENCE = ("running", "queued", "failed", "cancelled", "succeeded")
 
 
 def start(store: Store, asked: NewExperiment, key: Key | None) -> bytes:
+    if reply := store.recall(key):
+        return reply
     if len(set(asked.seeds)) < len(asked.seeds):
         raise Invalid("lists a seed twice", "seeds")
     if len(asked.variants) * len(asked.seeds) > limits.EXPERIMENT_RUNS:
         raise Invalid(f"variants × seeds is past the limit of {limits.EXPERIMENT_RUNS}", "seeds")
     drafts = {variant: _draft(store, asked, variant) for variant in asked.variants}
-    if (
-        sum(len(made.image.states.label) for made in drafts.values()) * len(asked.seeds)
-        > limits.EXPERIMENT_ROWS
-    ):
+    rows = sum(len(made.image.states.label) for made in drafts.values())
+    if rows * len(asked.seeds) > limits.EXPERIMENT_ROWS:
         raise Invalid(f"the agents would have over {limits.EXPERIMENT_ROWS:,} rows in all", "seeds")
 
     def write(connection: sa.Connection) -> Experiment:

@@ -21,7 +21,7 @@ def fit(target: Target, logs: Sequence[Log], warnings: list[str]) -> Image:
     if not any(log.size for log in logs):
         return target.image(target.first_states, Cells(), updates=0)
     labels, steps = pool(logs, target.first_states)
-    target.check_room(len(labels))
+    blueprint.check_room(len(labels))
 
     def named(row: int) -> str:
         return quoted(labels[row] if space.kind == LABELS else space.labels([row])[0])

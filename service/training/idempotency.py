@@ -24,12 +24,18 @@ class Ledger:
         self._known = receipts.find(connection, agent_id, [key.scope for key in keys if key])
         self._new: dict[str, Receipt] = {}
 
+    def recall(self, key: Key | None) -> bytes | None:
+        """The reply on record, if any."""
+        if not (key and (receipt := self._known.get(key.scope))):
+            return None
+        if receipt.request != key.request:
+            raise Invalid("was used for another request; send a new key", "Idempotency-Key")
+        return receipt.reply
+
     def once(self, key: Key | None, write: Callable[[], object]) -> bytes:
         """The reply, as JSON: the one on record, or else what `write` gives."""
-        if key and (receipt := self._known.get(key.scope)):
-            if receipt.request != key.request:
-                raise Invalid("was used for another request; send a new key", "Idempotency-Key")
-            return receipt.reply
+        if key and (reply := self.recall(key)):
+            return reply
         reply = to_json(write())
         if key:
             self._known[key.scope] = self._new[key.scope] = Receipt(key.request, reply)

@@ -18,7 +18,7 @@ from service.learning.core import MAXIMUM
 from service.learning.log import Log
 from service.schemas import limits
 from service.schemas.imports import ImportOptions, ImportReport, ListedImport
-from service.storage import agents, imports, receipts
+from service.storage import agents, imports
 from service.storage.agents import Head
 from service.storage.imports import Stored
 from service.training import replaying, reports
@@ -36,10 +36,8 @@ def _attempted(
 ) -> bytes:
     for _ in range(ATTEMPTS):
         shelf = Shelf(store, name)
-        with store.database.connect() as connection:
-            answered = key and receipts.find(connection, shelf.target.head.id, [key.scope])
         try:
-            return shelf.commit(key, lambda *_: None) if answered else attempt(shelf)
+            return store.recall(key, shelf.target.head.id) or attempt(shelf)
         except Overtaken:
             continue
     raise Unavailable("other imports keep changing this agent; try again")
@@ -73,19 +71,22 @@ def add(store: Store, name: str, file: Path, options: ImportOptions, key: Key | 
                 f"the agent has its limit of {limits.IMPORTS:,} imports; delete old ones"
             )
         if options.method == "replay":
-            return shelf.commit(key, _replay(reading.log, known, report))
+            return shelf.commit(key, _replay(shelf, reading.log, known, report))
         return shelf.commit(key, _fit(shelf, reading.log, options.replace, report))
 
     return _attempted(store, name, key, attempt)
 
 
-def _replay(log: Log, known: set[str], report: ImportReport) -> Write:
+def _replay(shelf: Shelf, log: Log, known: set[str], report: ImportReport) -> Write:
     fresh, episodes = log.without(known), packed_logs.pack_episodes(log)
+    undone = [version for version, one in shelf.imports.items() if one.id == report.id]
 
     def write(connection: sa.Connection, head: Head) -> ImportReport:
         report.version = head.version
         if not report.duplicate:
-            report.applied, report.version = fresh.size, replaying.replay(connection, head, fresh)
+            report.applied = fresh.size
+            report.version = replaying.replay(connection, head, fresh, report.id)
+            imports.delete(connection, head.id, undone)
             imports.insert(connection, head.id, Stored(report.version, report, episodes, b""))
         return report
 
@@ -158,6 +159,8 @@ def listed(store: Store, name: str, after: int, limit: int) -> dict[str, Any]:
     with store.database.read() as connection:
         head = agents.head(connection, name)
         found, used = imports.listed(connection, head.id), Fit.of(connection, head).used
+        replays = {one.id for one in found.values() if one.method == "replay"}
+        used |= dict.fromkeys(replays - replaying.replayed(connection, head), 0)
     versions = {one.id: version for version, one in found.items()}
     items = [
         ListedImport(**dict(one), in_fit=used.get(one.id)) for v, one in found.items() if v > after

@@ -31,6 +31,8 @@ class Draft(NamedTuple):
 
 
 def create(store: Store, name: str, design: Design, key: Key | None) -> bytes:
+    if reply := store.recall(key):
+        return reply
     made = draft(store, design)
     return store.change_catalog(
         key, lambda connection: info(connection, add(connection, name, made))

@@ -79,6 +79,8 @@ def evaluate(store: Store, name: str, asked: EvaluationRequest) -> Evaluation:
     agent = copy_of(store, name)
     environment = environment_of(store, agent.blueprint.config)
     allowance = limits.EVALUATION_STEPS * (FINITE_SPEEDUP if environment.finite else 1)
+    each = agent.blueprint.space.firing * agent.blueprint.columns
+    allowance = min(allowance, limits.WORK // each)
     if asked.episodes * environment.max_steps > allowance:
         most = allowance // environment.max_steps
         raise Invalid(

@@ -13,8 +13,17 @@ from service.training.agent import Agent
 from service.training.experience import Experience
 from service.training.writer import check_learns
 
+# With an import's id, a part that says that the table has learned it. It is in the image, so it
+# comes and goes with a restore, a clone or a new table.
+MARK = "replayed/"
 
-def replay(connection: sa.Connection, head: Head, log: Log) -> int:
+
+def replayed(connection: sa.Connection, head: Head) -> set[str]:
+    """The ids of the imports that the table has learned."""
+    return images.part_names(connection, head.id, MARK)
+
+
+def replay(connection: sa.Connection, head: Head, log: Log, import_id: str) -> int:
     """The agent must be locked. Gives its new version."""
     check_learns(head)
     agent = Agent.load(connection, head)
@@ -24,7 +33,9 @@ def replay(connection: sa.Connection, head: Head, log: Log) -> int:
     new = agent.look_up(encoded.texts)
     agent.check_room(len(new))
     experience.feed(agent, encoded, new, "transition {}")
-    images.save(connection, head.id, head.version + 1, agent.take_changes())
+    changes = agent.take_changes()
+    changes.parts[MARK + import_id] = b"1"
+    images.save(connection, head.id, head.version + 1, changes)
     return head.version + 1
 
 

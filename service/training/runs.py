@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from service.environments.loops import FiniteLoop
 from service.errors import NotFound, QsteadError, Unavailable
 from service.learning import kernels
+from service.learning.blueprint import Blueprint
 from service.learning.jit import Floats
 from service.schemas.agents import Config
 from service.schemas.runs import Run, RunRequest, RunStatus
@@ -20,6 +21,7 @@ from service.storage.agents import Head
 from service.storage.sql import Row
 from service.training import playing
 from service.training.agent import Agent
+from service.training.experience import check_work
 from service.training.idempotency import Key
 from service.training.paging import page
 from service.training.store import Store
@@ -30,6 +32,7 @@ log = logging.getLogger(__name__)
 CHUNK_SECONDS = 0.7  # of training between commits
 CHUNK_EPISODES = 50_000  # Their rows are written while the agent is locked.
 ACTIVE = ("queued", "running")
+PROGRESS = {"status", "episodes_done", "steps", "mean_return", "reached_target", "cpu_seconds"}
 
 
 def start(store: Store, name: str, asked: RunRequest, key: Key | None) -> bytes:
@@ -48,14 +51,15 @@ def begin(
     asked: RunRequest,
     **labels: str,
 ) -> str:
-    preset = playing.environment_of(store, config).preset(config.algorithm)
+    environment = playing.environment_of(store, config)
+    check_work(Blueprint(config), environment.max_steps, "environment.max_steps")
     check_learns(head)
     run_id = f"{time.time_ns() // 1000:014x}{secrets.token_hex(4)}"  # Ids sort by age.
     runs.insert(
         connection,
         id=run_id,
         agent_id=head.id,
-        episodes=asked.episodes or preset.episodes,
+        episodes=asked.episodes or environment.preset(config.algorithm).episodes,
         target_return=asked.target_return,
         window=asked.window,
         **labels,
@@ -168,21 +172,13 @@ class _Trainer:
 
     def _commit(self) -> bool:
         run, agent, changes = self.run, self.agent, self.agent.take_changes()
-        progress = (
-            "status",
-            "episodes_done",
-            "steps",
-            "mean_return",
-            "reached_target",
-            "cpu_seconds",
-        )
         with self.store.database.write() as connection:
             head = agents.head(connection, run.agent, lock=True)
             if (head.active_run, head.version) != (run.id, agent.version):
                 return False
             agent.version += 1
             images.save(connection, head.id, agent.version, changes)
-            runs.change(connection, run.id, **run.model_dump(include=set(progress)))
+            runs.change(connection, run.id, **run.model_dump(include=PROGRESS))
             if run.status == "succeeded":
                 end(connection, head, run.status)
         return True

@@ -15,7 +15,7 @@ from service.learning.log import Log
 from service.schemas.imports import Import
 from service.storage import agents, images, imports
 from service.storage.agents import Head
-from service.training import copies, fitting, lifecycle
+from service.training import copies, fitting, lifecycle, replaying
 from service.training.idempotency import Key
 from service.training.store import Store
 from service.training.tables import Target, install
@@ -52,9 +52,15 @@ class Shelf:
         self.store, self.target = store, Target.of(store, name)
         with store.database.read() as connection:
             self.imports = imports.listed(connection, self.target.head.id)
+            self.replayed = replaying.replayed(connection, self.target.head)
 
     def of_method(self, method: str) -> dict[int, Import]:
-        return {version: one for version, one in self.imports.items() if one.method == method}
+        """Of the replays, only those that the table has learned."""
+        return {
+            version: one
+            for version, one in self.imports.items()
+            if one.method == method and (method == "fit" or one.id in self.replayed)
+        }
 
     def _blob(self, version: int, which: Any) -> bytes:
         with self.store.database.connect() as connection:
@@ -80,7 +86,8 @@ class Shelf:
     def _check_current(self, connection: sa.Connection, head: Head) -> None:
         self.target.check_same(head)
         revised = head.revision != self.target.head.revision
-        if revised or imports.listed(connection, head.id) != self.imports:
+        now = imports.listed(connection, head.id), replaying.replayed(connection, head)
+        if revised or now != (self.imports, self.replayed):
             raise Overtaken
 
     @contextmanager
@@ -144,6 +151,5 @@ class Shelf:
             packed = archive.pack(archive.entries_of(config, old))
             name = f"before-fit-{head.version}"
             snapshot = copies.keep(connection, head, name, packed, old.progress["updates"]).name
-        imports.delete(connection, head.id, list(self.of_method("replay")))
         install(connection, head, image)
         return snapshot

@@ -49,6 +49,11 @@ class Store:
             lock_catalog(connection)
             return _once(connection, 0, key, partial(write, connection))
 
+    def recall(self, key: Key | None, agent_id: int = 0) -> bytes | None:
+        """An earlier reply. Ask before preparing a write from things that may since have gone."""
+        with self.database.connect() as connection:
+            return Ledger(connection, agent_id, [key]).recall(key)
+
 
 def _once(
     connection: sa.Connection, agent_id: int, key: Key | None, write: Callable[[], object]

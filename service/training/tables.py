@@ -6,13 +6,12 @@ from typing import NamedTuple, Self
 import numpy as np
 import sqlalchemy as sa
 
-from service.errors import Conflict, Invalid, TooLarge
+from service.errors import Conflict, Invalid
 from service.files.tables import Values, read_table, write_csv, write_json, write_parquet
 from service.learning.blueprint import Blueprint
 from service.learning.core import ERROR_BUCKETS
 from service.learning.features import BINS, FUZZY, LABELS
 from service.learning.image import Cells, Image, States
-from service.schemas import limits
 from service.schemas.imports import Decimal, LoadedTable, TableFormat
 from service.storage import agents, images
 from service.storage.agents import Head
@@ -40,10 +39,6 @@ class Target(NamedTuple):
     def check_same(self, head: Head) -> None:
         if head.id != self.head.id:
             raise Conflict("the agent was replaced meanwhile; try again")
-
-    def check_room(self, states: int) -> None:
-        if states * self.blueprint.columns > limits.CELLS:
-            raise TooLarge(f"{states:,} states pass the limit of {limits.CELLS:,} states × actions")
 
     def image(self, labels: list[str], cells: Cells, updates: int) -> Image:
         """Of the agent with these cells and no other past. `labels` begin with `first_states`."""
@@ -113,7 +108,7 @@ def load(
     labels: list[str] = []
     if blueprint.space.kind == LABELS:
         labels = list(dict.fromkeys(target.first_states + values.labels))
-        target.check_room(len(labels))
+        blueprint.check_room(len(labels))
         rows = list(map({text: i for i, text in enumerate(labels)}.get, values.labels))
     else:
         rows = list(map(blueprint.space.row, values.labels))

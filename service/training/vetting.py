@@ -10,6 +10,7 @@ from service.files import archive, packed_logs
 from service.learning.blueprint import Blueprint
 from service.learning.features import LABELS
 from service.learning.image import Image
+from service.learning.mdp import Mdp
 from service.schemas import limits
 from service.schemas.agents import AgentChange, Config, Design
 from service.schemas.labels import label
@@ -36,6 +37,8 @@ def draft(store: Store, entries: archive.Entries, of: Config | None = None) -> D
             fixed = set(Design.model_fields) - set(AgentChange.model_fields)
             require(of.model_dump(include=fixed) == blueprint.config.model_dump(include=fixed))
         _check_image(blueprint, image, lifecycle.first_states(environment))
+        if environment and environment.finite:
+            _check_position(environment.finite.mdp, image.progress)
         if copied := image.parts.get(POLICY_PART):
             source = draft(store, archive.unpack(copied)).blueprint
             lifecycle.check_guides(source, blueprint)
@@ -60,8 +63,8 @@ def _check_image(blueprint: Blueprint, image: Image, first_states: list[str]) ->
     require(np.diff(cells.state * blueprint.columns + cells.action) > 0)
     require(np.array_equal(episodes.episode, np.arange(1, image.progress["played"] + 1)))
     require((episodes.steps >= 0) & (episodes.steps <= limits.EPISODE_STEPS))
-    require(list(map(label, image.parts)) == list(image.parts))
-    require(not first_states or image.progress["position"] < len(first_states))
+    names = [name.removeprefix("trace/client/") for name in image.parts]
+    require(list(map(label, names)) == names)
     taken = np.frombuffer(image.parts.get(EPISODE_PART) or b"")
     require(
         np.isfinite(taken)
@@ -72,6 +75,16 @@ def _check_image(blueprint: Blueprint, image: Image, first_states: list[str]) ->
     learner = Agent(thorough, image).learner
     require(learner.is_sound(rows))
     image.progress |= learner.progress()
+
+
+def _check_position(mdp: Mdp, progress: dict[str, Any]) -> None:
+    """An episode under way must stand where it can go on."""
+    require(progress["position"] < len(mdp.allowed))
+    allowed, promised = mdp.allowed[progress["position"]], progress["promised_action"]
+    if progress["steps"]:
+        require(allowed.any() if promised < 0 else allowed[promised])
+    else:
+        require(promised < 0)
 
 
 def check_import(blueprint: Blueprint, one: Stored) -> None:
