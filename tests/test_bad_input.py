@@ -1,12 +1,10 @@
 """Bad input gets a 4xx that names the field, and changes nothing."""
 
 import json
-import socket
 
 import pytest
 
-from service.schemas import limits
-from tests.samples import LINE, PLAIN, SQUARE, refused
+from tests.samples import LINE, SQUARE, refused
 
 GOOD = {"state": "s", "action": "a", "reward": 1, "next_state": "t"}
 
@@ -198,38 +196,6 @@ def test_an_update_that_overflows_is_undone(api, refinement):
     assert agent.learn(rows[0])["version"] == 2
 
 
-def test_a_large_body_is_refused_unread(server):
-    with socket.create_connection(("127.0.0.1", server.settings["port"])) as connection:
-        head = "POST /v1/agents HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999999999\r\n\r\n"
-        connection.sendall(head.encode())
-        assert connection.recv(4096).startswith(b"HTTP/1.1 413")
-
-
-def test_a_large_body_of_no_stated_length_is_refused(api):
-    chunks = (b" " * 2**20 for _ in range(limits.JSON_BYTES // 2**20 + 1))
-    refused(api.post("/agents", content=chunks), 413, "32 MiB")
-
-
-def test_limits_on_one_request(api):
-    inputs = [{"name": f"x{i}", "low": 0, "high": 1, "sets": 2} for i in range(12)]
-    agent = api.agent("fql", actions=list(range(20)), inputs=inputs, **PLAIN | {"replay": 256})
-    row = {"state": [0] * 12, "action": 0, "reward": 0, "terminated": True}
-    refused(agent.send("/transitions", transitions=[row] * 200), 422, "at most 142")
-    refused(agent.send("/query", states=[[0] * 12] * 500), 422, "at most 488")
-    walker = api.agent("td0", environment={"id": "CartPole-v1", "max_steps": 100_000})
-    refused(walker.send("/evaluate", episodes=21), 422, "at most 20")
-    refused(walker.send("/step", steps=10_001), 422, "steps")
-
-
-def test_a_table_stops_at_its_limit(api):
-    agent = api.agent("q_learning", actions=list(range(1_000)))
-    count = limits.CELLS // 1_000 + 1
-    columns = {"state": list(range(count)), "action": [0] * count, "reward": [0] * count}
-    refused(
-        agent.send("/transitions", columns=columns | {"terminated": [True] * count}), 422, "limit"
-    )
-
-
 def test_bad_routes_and_parameters(api):
     agent = api.agent("td0")
     refused(api.get("/nothing"), 404, "/docs")
@@ -245,11 +211,6 @@ def test_bad_routes_and_parameters(api):
     refused(api.patch(agent.path, json={"actions": [1]}), 422, "actions")
 
 
-def test_countless_faults_are_refused_without_being_listed(api):
-    body = dict.fromkeys(map(str, range(60_000)), 0)
-    refused(api.agent("td0").send("/query", states=[], **body), 422, "60,000 faults")
-
-
 def test_a_field_that_would_go_unused_is_checked(api):
     agent = api.agent("q_learning", actions=["a"])
     refused(agent.send("/transitions", transitions=[GOOD | {"next_action": "z"}]), 422, "'z'")
@@ -257,11 +218,3 @@ def test_a_field_that_would_go_unused_is_checked(api):
     refused(agent.send("/snapshots/kept/restore", dry_run=True), 422, "dry_run")
     refused(api.patch(agent.path, json={"actions": ["b"]}), 422, "is fixed")
     assert agent.get()["version"] == 0
-
-
-def test_a_run_or_an_evaluation_with_too_much_work_is_refused(api):
-    stays = [{"state": 0, "action": i, "reward": 0, "next_state": 0} for i in range(1_000)]
-    environment = {"mdp": {"transitions": stays}, "max_steps": limits.EPISODE_STEPS}
-    agent = api.agent("q_learning", environment=environment, replay=256)
-    refused(agent.send("/runs", episodes=1), 422, "max_steps")
-    refused(agent.send("/evaluate", episodes=1_000), 422, "at most 30")

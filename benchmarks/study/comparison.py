@@ -14,6 +14,7 @@ HERE = Path(__file__).parent
 IMAGES = HERE.parents[1] / "docs" / "images"
 EPISODES = 1_000
 FUZZY_EPISODES = 300
+NEURAL = {"dqn": "DQN", "double_dqn": "Double DQN", "a2c": "Actor-critic (A2C)"}
 
 
 def designs(environment: str) -> dict[str, tuple[dict[str, Any], int]]:
@@ -36,7 +37,7 @@ def neural(environment: str) -> dict[str, list[Trial]]:
     for run in json.loads((HERE.parent / "peers" / "neural.json").read_text())["runs"]:
         if run["environment"] == environment:
             to_mark = (run[name] or np.inf for name in ("episodes_to_mark", "cpu_seconds_to_mark"))
-            learners.setdefault(run["learner"], []).append(
+            learners.setdefault(NEURAL[run["learner"]], []).append(
                 Trial(run["returns"], *to_mark, run["greedy_mean"])
             )
     return learners

@@ -1,6 +1,7 @@
 """Training many seeds of one design, and summing them up."""
 
 import secrets
+import time
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +29,9 @@ def trained(
             "/experiments", json={"name": name, "variants": {"v": design}, "seeds": [*seeds], **run}
         )
     )
-    result = api.ended(f"/experiments/{name}?points=1")
+    while any(one["runs_done"] < one["runs"] for one in api.items("/experiments")):
+        time.sleep(0.2)  # The list is cheap, where the result averages every episode.
+    result = ok(api.get(f"/experiments/{name}?points=1"))
     assert result["status"] == "succeeded", result
     return [(Agent(api, run["agent"]), run) for run in result["variants"][0]["runs"]]
 
