@@ -140,6 +140,13 @@ def test_a_faulty_table_is_refused_and_changes_nothing(api, data, words):
     assert agent.get("/table") == before
 
 
+def test_a_row_of_totals_is_no_state(api):
+    agent = api.agent("q_learning", actions=["a", "b"])
+    path, table = f"{agent.path}/table", "state,a,b\nx,1,2\ny,3,\nTotal,{},2\n"
+    refused(api.put(path, content=table.format(4)), 422, "row 4", "adds up")
+    assert ok(api.put(path, content=table.format(5)))["states"] == 3
+
+
 def test_expert_rules_need_a_table_with_visits(api):
     rules = [{"if": {}, "then": 0}]
     agent = api.agent("fql", actions=[0, 1], inputs=SQUARE, rules=rules)

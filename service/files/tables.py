@@ -27,6 +27,7 @@ DOCUMENT_BYTES = 128 * 2**20
 
 _FIELDS = ("state", "action", "value", "visits")
 _FORMULA = re.compile(r"[=@]|[-+](?!\d+(\.\d+)?\Z)")
+_TOTAL = r"(grand)?totals?:?|sum:?|all"
 _PAGE = 20_000
 
 
@@ -193,6 +194,10 @@ def _read_wide(
     _refuse_repeats(sheet, state, states.codes)
 
     grid = np.column_stack([cells.numbers(sheet, column, decimal) for column in others])
+    if sheet.rows > 1 and re.fullmatch(_TOTAL, loose(states.values[states.codes[-1]])):
+        adds_up = np.allclose(np.nansum(grid[:-1], axis=0), np.nan_to_num(grid[-1]))
+        is_sum = adds_up & (np.arange(sheet.rows) == sheet.rows - 1)
+        sheet.refuse(is_sum, state, "{} adds up the rows above it; remove that row")
     row, at = np.nonzero(~np.isnan(grid))
     places = states.codes[row].astype(np.int64), np.array(list(by_action))[at]
     return states.values, Cells(*places, grid[row, at], _one_visit_each(len(row), blueprint))

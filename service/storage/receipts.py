@@ -6,7 +6,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from service.storage import tables
-from service.storage.sql import run, upsert
+from service.storage.sql import insert, run
 
 
 class Receipt(NamedTuple):
@@ -23,7 +23,7 @@ def find(connection: sa.Connection, agent_id: int, scopes: list[str]) -> dict[st
 
 
 def save(connection: sa.Connection, agent_id: int, receipts: dict[str, Receipt]) -> None:
-    upsert(
+    insert(
         connection,
         tables.receipts,
         agent_id,
