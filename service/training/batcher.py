@@ -19,21 +19,30 @@ class Batcher(Generic[Job]):
 
     def __init__(self, serve: Callable[[list[Job]], list[Reply]], limit: int, name: str) -> None:
         self._serve, self.gate = serve, Gate(limit)
-        self._queue: queue.SimpleQueue[tuple[Job, asyncio.Future[bytes]]] = queue.SimpleQueue()
+        self._arrived: list[tuple[Job, asyncio.Future[bytes]]] = []
+        self._queue: queue.SimpleQueue[list[tuple[Job, Any]]] = queue.SimpleQueue()
         threading.Thread(target=self._work, name=name, daemon=True).start()
 
     async def submit(self, job: Job) -> bytes:
         with self.gate:
-            future: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
-            self._queue.put((job, future))
+            loop = asyncio.get_running_loop()
+            future: asyncio.Future[bytes] = loop.create_future()
+            if not self._arrived:
+                loop.call_soon(self._hand_over)
+            self._arrived.append((job, future))
             return await future
 
+    def _hand_over(self) -> None:
+        """All that came in one turn of the event loop, or else the first would be served alone."""
+        self._queue.put(self._arrived)
+        self._arrived = []
+
     def _work(self) -> None:
-        group: list[tuple[Job, asyncio.Future[bytes]]] = []
+        waiting: list[tuple[Job, Any]] = []
         while True:
-            while not group or (len(group) < MOST and not self._queue.empty()):
-                group.append(self._queue.get())
-            group = self._serve_some(group)
+            while not waiting or not self._queue.empty():
+                waiting += self._queue.get()
+            waiting = self._serve_some(waiting[:MOST]) + waiting[MOST:]
 
     def _serve_some(self, group: list[tuple[Job, Any]]) -> list[tuple[Job, Any]]:
         try:
