@@ -8,6 +8,7 @@ import re
 import shutil
 import unicodedata
 import zlib
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import IO, Literal
@@ -48,7 +49,7 @@ def unpacked(upload: IO[bytes]) -> Iterator[bytes]:
         raise Invalid("is a damaged or unfinished gzip file; send it again", "body") from None
 
 
-class Source:
+class Source(ABC):
     """A file's rows. Unless the format is CSV, each cell is JSON text."""
 
     format: Literal["csv", "json", "parquet"]
@@ -59,9 +60,9 @@ class Source:
     def __init__(self, box: Sandbox, path: Path) -> None:
         self.box, self.path = box, path
 
+    @abstractmethod
     def select(self, columns: Collection[int]) -> str:
         """SQL for these columns of the rows in order. Column i is named ci."""
-        raise NotImplementedError
 
     def load(self, columns: Collection[int], limit: int) -> None:
         """Make the table `cells`."""
