@@ -15,7 +15,7 @@ ENV PATH=/opt/qstead/bin:$PATH \
 USER 10001
 WORKDIR /home/qstead
 # Compile the learner now. On another kind of processor, the first start compiles it again.
-RUN python -c "from service.training.warmup import warm_up; warm_up()"
+RUN python -c "from service.runs.warmup import warm_up; warm_up()"
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=5s --start-period=120s \
     CMD ["python", "-c", "import urllib.request as web; web.urlopen('http://127.0.0.1:8000/readyz')"]

@@ -8,7 +8,7 @@ run: .venv/.base  ## Serve on http://127.0.0.1:8000.
 	$(BIN)/qstead serve
 
 test: lint  ## Every check and test.
-	$(BIN)/python -c 'from service.training.warmup import warm_up; warm_up()'
+	$(BIN)/python -c 'from service.runs.warmup import warm_up; warm_up()'
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.dev

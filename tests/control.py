@@ -5,10 +5,10 @@ from statistics import fmean
 
 import numpy as np
 
-from service.learning.blueprint import Blueprint
-from service.schemas.agents import Design
-from service.training import defaults, experience
-from service.training.agent import Agent, blank_image
+from service.agents import defaults, learn
+from service.runtime.agent import Agent, blank_checkpoint
+from service.schemas.agents import AgentOptions
+from service.spec.agent_spec import AgentSpec
 
 TRANSITIONS = 2_400
 
@@ -22,20 +22,18 @@ class InProcess:
     """What decisions and outcomes do, without the HTTP."""
 
     def __init__(self, design):
-        blueprint = Blueprint(defaults.resolve(Design(**design), None))
-        self.agent, self.decided = Agent(blueprint, blank_image(blueprint)), 0
+        spec = AgentSpec(defaults.resolve(AgentOptions(**design), None))
+        self.agent, self.decided = Agent(spec, blank_checkpoint(spec)), 0
 
     def decide(self, state, explore):
         choice, _ = self.agent.decide(state, [0], self.decided, explore)
         self.decided += explore
-        self.last = {"state": state, "action": self.agent.blueprint.action(choice)}
+        self.last = {"state": state, "action": self.agent.spec.action(choice)}
         return self.last["action"]
 
     def report(self, **outcome):
         columns = {name: [value] for name, value in (self.last | outcome).items()}
-        experience.feed(
-            self.agent, experience.encode(self.agent.blueprint, columns, "{name}"), [], ""
-        )
+        learn.feed(self.agent, learn.encode(self.agent.spec, columns, "{name}"), [], "")
 
 
 def train(learner, task, seed, scale=1):

@@ -24,10 +24,10 @@ from service.api.routes import (
     runs,
 )
 from service.dashboard.routes import dashboard_routes
+from service.runtime.concurrency import ConcurrencyLimit
+from service.runtime.housekeeping import keep_house
+from service.runtime.store import Store
 from service.schemas.common import Problem
-from service.training.gate import Gate
-from service.training.housekeeping import keep_house
-from service.training.store import Store
 
 # Routes are tried in order, so the busiest come first.
 TOPICS = (learning, decisions, agents, environments, runs, files, copies, health)
@@ -43,7 +43,9 @@ def make_app(store: Store, keys: Keys) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
         stop = threading.Event()
         threading.Thread(target=keep_house, args=(store, stop), daemon=True).start()
-        threads = Gate(store.settings.queue_limit)  # for the routes that run in the thread pool
+        threads = ConcurrencyLimit(
+            store.settings.queue_limit
+        )  # for the routes that run in the thread pool
         metrics.watch(store, threads)
         yield {"store": store, "keys": keys, "threads": threads}
         stop.set()

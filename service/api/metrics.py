@@ -4,8 +4,8 @@ from functools import cache
 
 from prometheus_client import Gauge, Histogram
 
-from service.training.gate import Gate
-from service.training.store import Store
+from service.runtime.concurrency import ConcurrencyLimit
+from service.runtime.store import Store
 
 _REQUESTS = Histogram(
     "qstead_request_seconds",
@@ -22,9 +22,9 @@ def requests(method: str, route: str, status: int) -> Histogram:
     return _REQUESTS.labels(method, route, status)
 
 
-def watch(store: Store, threads: Gate) -> None:
-    writes = [lane.gate for lane in store.writer.lanes]
+def watch(store: Store, threads: ConcurrencyLimit) -> None:
+    writes = [lane.limit for lane in store.writer.lanes]
     _CACHE.set_function(lambda: store.cache.size)
-    _WAITING.labels("read").set_function(lambda: store.reader.lane.gate.waiting)
+    _WAITING.labels("read").set_function(lambda: store.reader.lane.limit.waiting)
     _WAITING.labels("write").set_function(lambda: sum(gate.waiting for gate in writes))
     _WAITING.labels("other").set_function(lambda: threads.waiting)

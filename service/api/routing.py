@@ -29,10 +29,10 @@ from starlette.responses import Response
 
 from service.api import metrics, problems
 from service.errors import Invalid, TooLarge, Unavailable
+from service.runtime.idempotency import IdempotencyKey
+from service.runtime.store import Store
 from service.schemas import limits
 from service.schemas.common import NAME_PATTERN, Model
-from service.training.idempotency import Key
-from service.training.store import Store
 
 log = logging.getLogger("service.api")
 
@@ -52,7 +52,7 @@ class Context:
     """What an endpoint gets besides its parameters, as `call`."""
 
     store: Store
-    key: Key | None = None
+    key: IdempotencyKey | None = None
     file: Path = Path()  # the body, on a route that is marked `takes_file`
     digest: str = ""  # of that file
 
@@ -141,7 +141,7 @@ class Route(APIRoute):
             raise problems.invalid(error) from None
         if self.writes and (key := headers.get(b"idempotency-key")):
             route = b" ".join([self.method.encode(), scope["path"].encode(), key])
-            call.key = Key(_digest(route), _digest(scope["query_string"] + b" " + body))
+            call.key = IdempotencyKey(_digest(route), _digest(scope["query_string"] + b" " + body))
 
         if self.is_async:
             reply = await self.endpoint(call=call, **arguments)

@@ -14,11 +14,11 @@ from functools import partial
 
 from service.errors import Invalid
 from service.jobs import queue
+from service.runs.warmup import warm_up
+from service.runtime.store import Store
 from service.settings import Settings
 from service.storage.database import Database
 from service.storage.migrate import migrate
-from service.training.store import Store
-from service.training.warmup import warm_up
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from service.environments.catalog import Environment
 from service.environments.finite import Finite
-from service.learning import chance, kernels
+from service.learning import kernels, rng
 from service.learning.jit import Bools, Floats, direct
 from service.learning.kernels import Game, Scoreboard
 from service.learning.learner import Diverged, Learner
@@ -63,7 +63,7 @@ class FiniteLoop:
         self.actions: list[float] = []
         self.finite, self.learner = finite, player.learner
         allowed = finite.mdp.allowed
-        masks = self.learner.blueprint.masks(allowed | ~allowed.any(axis=1, keepdims=True))
+        masks = self.learner.spec.masks(allowed | ~allowed.any(axis=1, keepdims=True))
         behaviour = _cumulative(policy_table(finite, policy)) if policy else np.empty((0, 0))
         self.game = Game(finite.mdp, _cumulative(finite.mdp.start), masks, behaviour, max_steps)
 
@@ -90,10 +90,10 @@ class GymnasiumLoop:
     ) -> None:
         self.env, self.max_steps = environment.make(), environment.max_steps
         self.player, self.policy, self.actions = player, policy, actions
-        self.learner, self.blueprint = player.learner, player.learner.blueprint
+        self.learner, self.spec = player.learner, player.learner.spec
         self.seen: tuple[Any, dict[str, Any]] | None = None  # The last observation, and its info.
 
-        layout, now = self.blueprint.layout, self.learner.core.now
+        layout, now = self.spec.layout, self.learner.core.now
         self.labelled = not environment.inputs
         shape = (1,) if self.labelled else self.env.observation_space.shape or ()
         self.next_state = now[layout.next_state : layout.forbidden].reshape(shape)
@@ -136,7 +136,7 @@ class GymnasiumLoop:
             if not math.isfinite(error):
                 raise Diverged
             if tape is not None:
-                moved = state, self.blueprint.action(actions[-1]), float(reward), plain(observation)
+                moved = state, self.spec.action(actions[-1]), float(reward), plain(observation)
                 tape.append(_step(*moved, terminated, truncated, error))
             if terminated or truncated:
                 return taken, True
@@ -146,7 +146,7 @@ class GymnasiumLoop:
     def _reset(self, seed: int) -> tuple[Any, dict[str, Any]]:
         played = int(self.learner.tally["played"])
         if seed == LEARN:
-            seed = int(chance.draw(self.blueprint.method.seed, chance.WORLD, played, 0) * 2**53)
+            seed = int(rng.draw(self.spec.method.seed, rng.WORLD, played, 0) * 2**53)
         else:
             seed += played
         observation, info = self.env.reset(seed=seed)
@@ -155,23 +155,23 @@ class GymnasiumLoop:
         return observation, info
 
     def _amount(self, choice: float) -> Any:
-        return np.array([self.blueprint.action(choice)], np.float32)
+        return np.array([self.spec.action(choice)], np.float32)
 
     def _arrive(self, observation: Any, info: dict[str, Any]) -> None:
         if self.labelled:
             observation = self.player.row_of(label(plain(observation)))
         self.next_state[...] = observation
         if info or self._masked:
-            self.forbidden[:] = self.blueprint.masks(self._allowed(info)[None])[0]
+            self.forbidden[:] = self.spec.masks(self._allowed(info)[None])[0]
             self._masked = bool(info)
 
     def _allowed(self, info: dict[str, Any]) -> Bools:
         allowed = np.asarray(info.get("action_mask", ()), np.bool_)
-        return allowed if allowed.any() else np.ones(len(self.blueprint.actions.labels), np.bool_)
+        return allowed if allowed.any() else np.ones(len(self.spec.actions.labels), np.bool_)
 
     def _follow(self, policy: Policy, observation: Any, info: dict[str, Any], seed: int) -> float:
-        seed = self.blueprint.method.seed if seed == LEARN else seed
-        draw = chance.draw(seed, chance.STEP, int(self.learner.tally["played"]), len(self.actions))
+        seed = self.spec.method.seed if seed == LEARN else seed
+        draw = rng.draw(seed, rng.STEP, int(self.learner.tally["played"]), len(self.actions))
         cumulative = _cumulative(policy(plain(observation), self._allowed(info)))
         return float(np.searchsorted(cumulative, draw, side="right"))
 

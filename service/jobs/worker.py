@@ -10,9 +10,9 @@ from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
 from service.errors import Unavailable
 from service.jobs.queue import APPLICATION, QUEUE, VERSION, WORKFLOW, address
+from service.runs import training
+from service.runtime.store import Store
 from service.storage import workers
-from service.training import runs
-from service.training.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def work(store: Store, stop: threading.Event) -> None:
     def take_turn(run_id: str) -> bool:
         deadline = time.monotonic() + TURN_SECONDS
         try:
-            return runs.work(
+            return training.work(
                 store, run_id, lambda: time.monotonic() < deadline and not stop.is_set()
             )
         except Exception as error:  # Whatever it was, the run must keep its workflow.

@@ -5,7 +5,7 @@ Sutton and Barto, chapter 12. Both give 0, or NaN if a cell overflowed.
 
 import numpy as np
 
-from service.learning import chance
+from service.learning import rng
 from service.learning.core import MAXIMUM, PREVIOUS, REWARD, STATE, TERMINATED, TRACE_CELLS, Core
 from service.learning.features import Firing, fire
 from service.learning.jit import inner, unsigned
@@ -72,12 +72,12 @@ def replay(core: Core, sample: Sample, follows: bool, alpha: float) -> float:
     method, tally = core.method, core.tallies[0]
     newest = remember(core, sample, tally["last"] if follows else -1)
     oldest = max(newest + 1 - len(core.memory.lines), 0)
-    key = chance.key_of(method.seed, chance.REPLAY, tally["updates"])
+    key = rng.key_of(method.seed, rng.REPLAY, tally["updates"])
     number, left, linked = newest, SWEEP, False
     target = check = 0.0
     for draw in range(1 + method.replay):
         if left == 0 or number < oldest:
-            number = oldest + int(chance.uniform(key, draw) * (newest + 1 - oldest))
+            number = oldest + int(rng.uniform(key, draw) * (newest + 1 - oldest))
             left, linked = SWEEP, False
         past = recall(core, number)
         ahead = 0.0 if past.line[TERMINATED] else next_value(core, past)

@@ -6,7 +6,7 @@ section 6.3). An action that was never logged in a state is no part of that MDP.
 
 import numpy as np
 
-from service.learning.image import Cells
+from service.learning.checkpoint import Cells
 from service.learning.jit import Floats, Ints
 from service.learning.log import Steps
 from service.learning.mdp import Mdp

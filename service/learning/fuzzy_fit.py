@@ -14,13 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from service.errors import TooLarge
-from service.learning.image import Cells
+from service.learning.checkpoint import Cells
 from service.learning.jit import Floats, Ints
 from service.learning.linear import Sparse
 from service.learning.log import Steps
 from service.learning.mdp import Mdp
 from service.learning.solver import solve
-from service.learning.spaces import Space
+from service.spec.state_space import StateSpace
 
 WEIGHTS = 32_000_000  # transitions × the rules that fire at once, or × the actions
 PRODUCTS = 1_000_000_000  # transitions × the square of the rules that fire at once
@@ -35,7 +35,7 @@ class FuzzyFit(NamedTuple):
     blurred: bool
 
 
-def fit_rules(steps: Steps, space: Space, actions: int, gamma: float, votes: bool) -> FuzzyFit:
+def fit_rules(steps: Steps, space: StateSpace, actions: int, gamma: float, votes: bool) -> FuzzyFit:
     """If the rules vote, the next action is their joint choice; otherwise each has its own."""
     most = min(WEIGHTS // max(space.firing, actions), PRODUCTS // space.firing**2)
     if len(steps.reward) > most:
@@ -62,7 +62,7 @@ def _lines(columns: NDArray[np.integer], weights: Floats, width: int) -> Sparse:
 class _Problem:
     """Its values are those of the cells that were logged, in order."""
 
-    def __init__(self, steps: Steps, space: Space, actions: int, gamma: float, votes: bool):
+    def __init__(self, steps: Steps, space: StateSpace, actions: int, gamma: float, votes: bool):
         self.gamma, self.votes = gamma, votes
         rules, weights = space.fire(steps.state)
         weights[weights < 1e-12] = 0  # Rounding at a set's foot is no experience.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.learning import chance
+from service.learning import rng
 from service.learning.core import (
     ACTION,
     NEXT_ACTION,
@@ -56,7 +56,7 @@ def learn_batch(box: Box, transitions: Floats, errors: Floats) -> None:
 def decide(box: Box, number: int, explore: bool) -> tuple[float, float]:
     """Choose in the next state of `now`, which becomes its state. See `choose`."""
     core = box.core
-    key = chance.key_of(core.method.seed, chance.DECISION, number)
+    key = rng.key_of(core.method.seed, rng.DECISION, number)
     return _act(core, key if explore else EXPLOIT, -1)
 
 
@@ -90,7 +90,7 @@ def _act(core: Core, key: int, promised: int) -> tuple[float, float]:
 
 @inner
 def _step_key(core: Core, ahead: int) -> int:
-    return chance.key_of(core.method.seed, chance.STEP, core.tallies[0]["updates"] + ahead)
+    return rng.key_of(core.method.seed, rng.STEP, core.tallies[0]["updates"] + ahead)
 
 
 @kernel
@@ -172,26 +172,26 @@ def play(
     """
     core, mdp, learning = box.core, game.mdp, seed < 0
     tally = core.tallies[0]
-    purpose, seed = (chance.WORLD, core.method.seed) if learning else (chance.EVALUATION, seed)
+    purpose, seed = (rng.WORLD, core.method.seed) if learning else (rng.EVALUATION, seed)
     taken = 0
     while taken < steps or (tally["steps"] > 0 and not len(tape)):
-        key, draw = chance.key_of(seed, purpose, tally["played"]), 1 + 4 * tally["steps"]
+        key, draw = rng.key_of(seed, purpose, tally["played"]), 1 + 4 * tally["steps"]
         if tally["steps"] == 0:
-            tally["position"] = _sample(game.starts, chance.uniform(key, 0))
+            tally["position"] = _sample(game.starts, rng.uniform(key, 0))
         state = tally["position"]
         _arrive(core, game, state)
         action = int(_act_in_episode(core, learning))
         if len(game.policy):
-            action = _sample(game.policy[state], chance.uniform(key, draw))
+            action = _sample(game.policy[state], rng.uniform(key, draw))
 
         pair = state * mdp.allowed.shape[1] + action
-        outcome, left = mdp.first[pair], chance.uniform(key, draw + 1)
+        outcome, left = mdp.first[pair], rng.uniform(key, draw + 1)
         while outcome + 1 < mdp.first[pair + 1] and left >= mdp.probability[outcome]:
             left -= mdp.probability[outcome]
             outcome += 1
         reward = mdp.reward[outcome]
         if mdp.reward_std[outcome] > 0:
-            reward += mdp.reward_std[outcome] * chance.normal(key, draw + 2)
+            reward += mdp.reward_std[outcome] * rng.normal(key, draw + 2)
         tally["position"], terminated = mdp.next_state[outcome], mdp.terminated[outcome]
         truncated = tally["steps"] + 1 >= game.max_steps
 

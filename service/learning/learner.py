@@ -8,7 +8,7 @@ import numpy as np
 
 from service.errors import Invalid
 from service.learning import kernels
-from service.learning.blueprint import Blueprint
+from service.learning.checkpoint import Checkpoint
 from service.learning.core import (
     ACTION,
     ERROR_BUCKETS,
@@ -23,10 +23,10 @@ from service.learning.core import (
     pack,
 )
 from service.learning.features import LABELS, Firing
-from service.learning.image import Image
 from service.learning.jit import Floats, Ints
 from service.learning.scale import LARGEST
 from service.schemas import limits
+from service.spec.agent_spec import AgentSpec
 
 MEMORY = 20_000  # transitions, or as many as fit in MEMORY_BYTES
 MEMORY_BYTES = 40 * 2**20
@@ -42,46 +42,46 @@ class Diverged(Invalid):
         super().__init__(f"{detail}; scale the rewards down or lower alpha", field)
 
 
-def blank_progress(blueprint: Blueprint) -> dict[str, Any]:
+def blank_progress(spec: AgentSpec) -> dict[str, Any]:
     return dict.fromkeys(_KEPT, 0) | {
-        "initial_value": blueprint.initial_value,
-        "guesses": GUESSES if blueprint.config.initial_value == "auto" else 0,
+        "initial_value": spec.initial_value,
+        "guesses": GUESSES if spec.config.initial_value == "auto" else 0,
         "rewards": [[LARGEST, -LARGEST]] * 2,
         "ceiling": LARGEST,
         "promised_action": -1,
         "errors": [0] * ERROR_BUCKETS,
-        "out_of_range": [0] * len(blueprint.space.names),
+        "out_of_range": [0] * len(spec.space.names),
     }
 
 
 class Learner:
     """Rows hold zeros until `clear` or a load fills them, so a huge table is cheap to open."""
 
-    def __init__(self, blueprint: Blueprint, rows: int, image: Image) -> None:
-        """Takes the image's tallies, traces and memory, but not its cells."""
-        self.blueprint = blueprint
-        space, width = blueprint.space, blueprint.layout.width
+    def __init__(self, spec: AgentSpec, rows: int, checkpoint: Checkpoint) -> None:
+        """Takes the checkpoint's tallies, traces and memory, but not its cells."""
+        self.spec = spec
+        space, width = spec.space, spec.layout.width
         self._slot_bytes = 8 * width + 2 * (4 + 12 * space.firing)
         slots = min(MEMORY, MEMORY_BYTES // self._slot_bytes) // BLOCK * BLOCK
-        slots *= blueprint.method.replay > 0
+        slots *= spec.method.replay > 0
         self.tallies = np.zeros(1, TALLY)
         self.tally = self.tallies[0]
         self.traces: dict[str, Floats] = {}  # each open episode's, the most recent last
         self._moved: set[str] = set()
         self._stored = 0  # of the transitions remembered
 
-        empty = np.zeros((0, blueprint.columns))
-        traced = TRACE_CELLS + space.firing if blueprint.method.trace_decay else 0
+        empty = np.zeros((0, spec.columns))
+        traced = TRACE_CELLS + space.firing if spec.method.trace_decay else 0
         self.core = Core(
-            blueprint.method,
+            spec.method,
             space.grid,
-            blueprint.layout,
-            blueprint.table(empty, empty, image.progress["ceiling"], image.tried_only),
+            spec.layout,
+            spec.table(empty, empty, checkpoint.progress["ceiling"], checkpoint.tried_only),
             Trace(
                 cells=np.zeros(traced, np.int64),
                 strength=np.zeros(0),
                 state=np.zeros(space.size),
-                forbidden=np.zeros(blueprint.mask_size),
+                forbidden=np.zeros(spec.mask_size),
             ),
             Memory(
                 lines=np.zeros((slots, width)),
@@ -98,10 +98,10 @@ class Learner:
             now=np.zeros(width),
             here=Firing(np.zeros(space.firing, np.uint32), np.zeros(space.firing)),
             there=Firing(np.zeros(space.firing, np.uint32), np.zeros(space.firing)),
-            scores=np.zeros(blueprint.columns),
+            scores=np.zeros(spec.columns),
         )
         self._resize(rows + rows // 8 + 8 if space.kind == LABELS else rows)
-        self._resume(image.progress, image.parts)
+        self._resume(checkpoint.progress, checkpoint.parts)
 
     @property
     def footprint(self) -> int:
@@ -120,7 +120,7 @@ class Learner:
             new[: len(array)] = array
             return new
 
-        core, columns = self.core, self.blueprint.columns
+        core, columns = self.core, self.spec.columns
         q, visits = grown(core.table.q, rows, columns), grown(core.table.visits, rows, columns)
         strength = grown(core.trace.strength, q.size if core.method.trace_decay else 0)
         self.core = core._replace(
@@ -171,8 +171,8 @@ class Learner:
             del self.traces[oldest]
 
     def _unpack(self, packed: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        mask = 2 + self.blueprint.space.size
-        cells = mask + self.blueprint.mask_size
+        mask = 2 + self.spec.space.size
+        cells = mask + self.spec.mask_size
         strength = (cells + len(packed)) // 2
         return packed[2:mask], packed[mask:cells], packed[cells:strength], packed[strength:]
 
@@ -233,9 +233,9 @@ class Learner:
         def within(numbers: Any, low: float, high: float) -> bool:
             return bool(np.all((numbers >= low) & (numbers < high)))
 
-        columns, layout, tally = self.blueprint.columns, self.core.layout, self.tally
+        columns, layout, tally = self.spec.columns, self.core.layout, self.tally
         memory = self.core.memory.lines[: tally["remembered"]]
-        labelled = self.blueprint.space.kind == LABELS
+        labelled = self.spec.space.kind == LABELS
         traces = [self._unpack(packed) for packed in self.traces.values()]
         counts = np.array([tally[name] for name in ("remembered", "played", "steps", "episodes")])
         sizes = tally["initial_value"], tally["total_reward"], self.core.table.ceiling

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from service.learning.chance import uniform
 from service.learning.core import (
     BLEND,
     MASK_BITS,
@@ -16,6 +15,7 @@ from service.learning.core import (
 )
 from service.learning.features import Firing
 from service.learning.jit import Floats, inner, unsigned
+from service.learning.rng import uniform
 
 EXPLOIT = -1  # as a key: no exploring, and ties go to the first action
 EVIDENCE = 3.0  # visits that an action needs before it may overrule an expert

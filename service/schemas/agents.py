@@ -103,7 +103,7 @@ class AgentChange(Tuning):
     model_config = examples({"alpha": 0.25})
 
 
-class Design(Tuning):
+class AgentOptions(Tuning):
     """Everything about an agent but its name. What is left out gets a default."""
 
     algorithm: Algorithm | None = None
@@ -120,7 +120,7 @@ class Design(Tuning):
     seed: Whole | None = None
 
 
-class NewAgent(Design):
+class NewAgent(AgentOptions):
     model_config = examples({"name": "commute", "algorithm": "td0", "alpha": 0.5, "gamma": 1})
 
     name: Name

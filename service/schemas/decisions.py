@@ -11,7 +11,7 @@ from service.schemas.learning import Allowed, FiredRule, Result
 DecisionStatus = Literal["pending", "learned", "expired", "void"]
 
 
-class Question(Model):
+class DecisionRequest(Model):
     model_config = examples({"state": {"load": 70, "latency": 250}, "allowed_actions": [0, 1]})
 
     state: State

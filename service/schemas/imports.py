@@ -113,7 +113,7 @@ class TableCell(Model):
     visits: float
 
 
-class Table(Model):
+class TableDocument(Model):
     agent: str
     version: int
     tried_only: bool

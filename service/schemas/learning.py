@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from service.schemas import limits
 from service.schemas.common import Action, Item, Model, Number, State, examples
 
-Column = Annotated[list[Item], Field(max_length=limits.BATCH, fail_fast=True)]
+BatchColumn = Annotated[list[Item], Field(max_length=limits.BATCH, fail_fast=True)]
 Allowed = Annotated[list[Action], Field(max_length=limits.ACTIONS)]
 
 _CLOSED = ConfigDict(extra="forbid", use_attribute_docstrings=True)
@@ -42,15 +42,15 @@ class Transition(Result, total=False):
 class Columns(TypedDict, total=False):
     """Transitions with a list for each field, all of one length."""
 
-    state: Required[Column[State]]
-    action: Column[Action | None]
-    reward: Required[Column[Number]]
-    next_state: Column[State | None]
-    terminated: Column[StrictBool]
-    truncated: Column[StrictBool]
-    next_allowed_actions: Column[Allowed | None]
-    next_action: Column[Action | None]
-    episode: Column[Any]
+    state: Required[BatchColumn[State]]
+    action: BatchColumn[Action | None]
+    reward: Required[BatchColumn[Number]]
+    next_state: BatchColumn[State | None]
+    terminated: BatchColumn[StrictBool]
+    truncated: BatchColumn[StrictBool]
+    next_allowed_actions: BatchColumn[Allowed | None]
+    next_action: BatchColumn[Action | None]
+    episode: BatchColumn[Any]
 
 
 class Batch(Model):
@@ -65,7 +65,7 @@ class Batch(Model):
         }
     )
 
-    transitions: Column[Transition] | None = None
+    transitions: BatchColumn[Transition] | None = None
     columns: Columns | None = None
 
 

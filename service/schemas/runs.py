@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StrictInt
 
 from service.schemas import limits
-from service.schemas.agents import Design
+from service.schemas.agents import AgentOptions
 from service.schemas.common import Action, Model, Moderate, Name, State, Whole, examples
 
 RunStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -27,7 +27,7 @@ class Step(Model):
     td_error: float
 
 
-class Steps(Model):
+class StepsTaken(Model):
     version: int
     steps: list[Step]
 
@@ -100,9 +100,9 @@ class NewExperiment(RunRequest):
     )
 
     name: Name
-    base: Design = Field(default_factory=Design)
+    base: AgentOptions = Field(default_factory=AgentOptions)
     """The settings that the variants share."""
-    variants: Annotated[dict[Name, Design], Field(min_length=1, max_length=50)]
+    variants: Annotated[dict[Name, AgentOptions], Field(min_length=1, max_length=50)]
     seeds: Annotated[list[Whole], Field(min_length=1, max_length=limits.EXPERIMENT_RUNS)]
 
 

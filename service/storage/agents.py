@@ -1,4 +1,4 @@
-"""Agents' own rows: their heads and their settings."""
+"""Agents' own rows: and their settings."""
 
 import time
 from collections.abc import Sequence
@@ -9,14 +9,14 @@ import sqlalchemy as sa
 from pydantic_core import from_json
 
 from service.errors import NotFound, quoted
-from service.learning.blueprint import Blueprint
 from service.schemas.agents import Config
+from service.spec.agent_spec import AgentSpec
 from service.storage import tables
 from service.storage.sql import Row, run, upsert
 from service.storage.tables import agents, configs
 
 
-class Head(NamedTuple):
+class AgentRow(NamedTuple):
     """The small part of an agent that every write reads."""
 
     id: int
@@ -28,21 +28,21 @@ class Head(NamedTuple):
     paused_at: float | None
 
 
-_HEADS = f"SELECT {', '.join(Head._fields)} FROM agents WHERE name IN (?) ORDER BY id"
+_ROWS = f"SELECT {', '.join(AgentRow._fields)} FROM agents WHERE name IN (?) ORDER BY id"
 
 
 def missing(name: str) -> NotFound:
     return NotFound(f"there is no agent {quoted(name)}; GET /v1/agents lists them")
 
 
-def heads(connection: sa.Connection, names: list[str], lock: bool = False) -> dict[str, Head]:
+def find(connection: sa.Connection, names: list[str], lock: bool = False) -> dict[str, AgentRow]:
     """Those that exist. A lock lasts until the transaction ends."""
-    rows = run(connection, f"{_HEADS} FOR UPDATE" if lock else _HEADS, names)
-    return {row[1]: Head(*row) for row in rows.all()}
+    rows = run(connection, f"{_ROWS} FOR UPDATE" if lock else _ROWS, names)
+    return {row[1]: AgentRow(*row) for row in rows.all()}
 
 
-def head(connection: sa.Connection, name: str, lock: bool = False) -> Head:
-    if found := heads(connection, [name], lock).get(name):
+def get(connection: sa.Connection, name: str, lock: bool = False) -> AgentRow:
+    if found := find(connection, [name], lock).get(name):
         return found
     raise missing(name)
 
@@ -68,27 +68,27 @@ def described(
     return connection.execute(query.order_by(agents.c.name).limit(limit)).all()
 
 
-def insert(connection: sa.Connection, name: str, blueprint: Blueprint) -> Head:
-    """A new agent, whose image must be saved in the same transaction."""
-    settings, now = blueprint.config, time.time()
+def insert(connection: sa.Connection, name: str, spec: AgentSpec) -> AgentRow:
+    """A new agent, whose checkpoint must be saved in the same transaction."""
+    settings, now = spec.config, time.time()
     row = {"name": name, "version": 0, "revision": 0, "decisions": 0, "created_at": now}
     blank = {"initial_value": 0, "ceiling": 0, "tried_only": False, "progress": ""}
     statement = agents.insert().values(
         algorithm=settings.algorithm, paused_at=now if settings.frozen else None, **row, **blank
     )
     connection.execute(statement)
-    made = head(connection, name)
+    made = get(connection, name)
     upsert(connection, configs, made.id, config=[settings.model_dump_json()])
-    if not blueprint.predicts:
-        labels = blueprint.actions.labels
+    if not spec.predicts:
+        labels = spec.actions.labels
         upsert(connection, tables.actions, made.id, number=range(len(labels)), label=labels)
-    if blueprint.space.sets:
-        _insert_sets(connection, made.id, blueprint)
+    if spec.space.sets:
+        _insert_sets(connection, made.id, spec)
     return made
 
 
-def _insert_sets(connection: sa.Connection, agent_id: int, blueprint: Blueprint) -> None:
-    space = blueprint.space
+def _insert_sets(connection: sa.Connection, agent_id: int, spec: AgentSpec) -> None:
+    space = spec.space
     inputs = np.repeat(np.arange(space.size), space.shape)
     numbers = np.arange(len(inputs)) - space.grid.first[inputs]
     upsert(
@@ -106,7 +106,7 @@ def _insert_sets(connection: sa.Connection, agent_id: int, blueprint: Blueprint)
     )
 
 
-def reconfigure(connection: sa.Connection, agent: Head, settings: Config) -> None:
+def reconfigure(connection: sa.Connection, agent: AgentRow, settings: Config) -> None:
     upsert(connection, configs, agent.id, config=[settings.model_dump_json()])
     change(connection, agent.id, version=agent.version + 1, revision=agent.revision + 1)
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from service.storage import agents, tables
-from service.storage.agents import Head
+from service.storage.agents import AgentRow
 from service.storage.sql import run, upsert
 
 
-class Stored(NamedTuple):
+class StoredDecision(NamedTuple):
     number: int
     token: str
     status: str  # pending, learned or void; whether it has expired is read off the clock
@@ -19,7 +19,7 @@ class Stored(NamedTuple):
     record: str  # JSON
 
 
-_SELECT = f"SELECT {', '.join(Stored._fields)} FROM decisions WHERE agent_id = ?"
+_SELECT = f"SELECT {', '.join(StoredDecision._fields)} FROM decisions WHERE agent_id = ?"
 _WITH_STATUS = {
     "pending": "AND status = 'pending' AND expires_at > ?",
     "expired": "AND status = 'pending' AND expires_at <= ?",
@@ -28,29 +28,29 @@ _WITH_STATUS = {
 }
 
 
-def clock(agent: Head) -> float:
+def clock(agent: AgentRow) -> float:
     """The time by which decisions expire. It stands still while the agent cannot learn."""
     return agent.paused_at or time.time()
 
 
-def find(connection: sa.Connection, agent_id: int, numbers: list[int]) -> dict[int, Stored]:
+def find(connection: sa.Connection, agent_id: int, numbers: list[int]) -> dict[int, StoredDecision]:
     if not numbers:
         return {}
     rows = run(connection, f"{_SELECT} AND number IN (?)", agent_id, numbers)
-    return {row[0]: Stored(*row) for row in rows.all()}
+    return {row[0]: StoredDecision(*row) for row in rows.all()}
 
 
 def after(
-    connection: sa.Connection, agent: Head, status: str, number: int, limit: int
-) -> list[Stored]:
+    connection: sa.Connection, agent: AgentRow, status: str, number: int, limit: int
+) -> list[StoredDecision]:
     sql = f"{_SELECT} {_WITH_STATUS[status]} AND number > ? ORDER BY number LIMIT ?"
     now = [clock(agent)] * _WITH_STATUS[status].count("?")
-    return [Stored(*row) for row in run(connection, sql, agent.id, *now, number, limit)]
+    return [StoredDecision(*row) for row in run(connection, sql, agent.id, *now, number, limit)]
 
 
-def save(connection: sa.Connection, agent_id: int, decisions: Collection[Stored]) -> None:
+def save(connection: sa.Connection, agent_id: int, decisions: Collection[StoredDecision]) -> None:
     if decisions:
-        columns = dict(zip(Stored._fields, zip(*decisions, strict=True), strict=True))
+        columns = dict(zip(StoredDecision._fields, zip(*decisions, strict=True), strict=True))
         upsert(connection, tables.decisions, agent_id, **columns)
 
 
@@ -59,11 +59,11 @@ def void(connection: sa.Connection, agent_id: int) -> None:
     run(connection, sql, agent_id)
 
 
-def pause(connection: sa.Connection, agent: Head) -> None:
+def pause(connection: sa.Connection, agent: AgentRow) -> None:
     agents.change(connection, agent.id, paused_at=clock(agent))
 
 
-def resume(connection: sa.Connection, agent: Head) -> None:
+def resume(connection: sa.Connection, agent: AgentRow) -> None:
     """Give pending decisions back the time for which the agent was paused."""
     if agent.paused_at:
         sql = """UPDATE decisions SET expires_at = expires_at + ?

@@ -9,18 +9,19 @@ from service.storage.sql import run
 from service.storage.tables import imports
 
 
-class Stored(NamedTuple):
+class StoredImport(NamedTuple):
     version: int
     record: Import
     episodes: bytes
     steps: bytes  # empty for a replay
 
 
-def whole(connection: sa.Connection, agent_id: int) -> list[Stored]:
+def whole(connection: sa.Connection, agent_id: int) -> list[StoredImport]:
     sql = "SELECT version, record, episodes, steps FROM imports WHERE agent_id = ? ORDER BY version"
     rows = run(connection, sql, agent_id)
     return [
-        Stored(version, Import.model_validate_json(text), *rest) for version, text, *rest in rows
+        StoredImport(version, Import.model_validate_json(text), *rest)
+        for version, text, *rest in rows
     ]
 
 
@@ -39,7 +40,7 @@ def blob(
     return data
 
 
-def insert(connection: sa.Connection, agent_id: int, one: Stored) -> None:
+def insert(connection: sa.Connection, agent_id: int, one: StoredImport) -> None:
     text = one.record.model_dump_json(include=set(Import.model_fields))
     connection.execute(
         imports.insert().values(one._asdict() | {"record": text, "agent_id": agent_id})

@@ -7,9 +7,9 @@ import numpy as np
 import sqlalchemy as sa
 from pydantic_core import to_json
 
-from service.storage import arrays
-from service.storage.arrays import Column
+from service.storage import postgres_arrays
 from service.storage.database import is_sqlite
+from service.storage.postgres_arrays import ColumnValues
 
 Result = sa.CursorResult[*tuple[Any, ...]]
 Row = sa.Row[*tuple[Any, ...]]
@@ -36,15 +36,19 @@ def _in_dialect(sql: str, sqlite: bool) -> str:
 def _list(values: list[Any], sqlite: bool) -> Any:
     if sqlite:
         return to_json(values).decode()
-    return arrays.of(values, type(values[0])) if values else "{}"
+    return postgres_arrays.of(values, type(values[0])) if values else "{}"
 
 
-def insert(connection: sa.Connection, table: sa.Table, agent_id: int, **columns: Column) -> None:
+def insert(
+    connection: sa.Connection, table: sa.Table, agent_id: int, **columns: ColumnValues
+) -> None:
     """Write new rows for one agent, given as columns."""
     _write(connection, table, agent_id, columns, "")
 
 
-def upsert(connection: sa.Connection, table: sa.Table, agent_id: int, **columns: Column) -> None:
+def upsert(
+    connection: sa.Connection, table: sa.Table, agent_id: int, **columns: ColumnValues
+) -> None:
     """As `insert`, but a row with the same key is overwritten."""
     _write(connection, table, agent_id, columns, _overwriting(table))
 
@@ -57,7 +61,11 @@ def _overwriting(table: sa.Table) -> str:
 
 
 def _write(
-    connection: sa.Connection, table: sa.Table, agent_id: int, columns: dict[str, Column], then: str
+    connection: sa.Connection,
+    table: sa.Table,
+    agent_id: int,
+    columns: dict[str, ColumnValues],
+    then: str,
 ) -> None:
     into = f"INSERT INTO {table.name} (agent_id, {', '.join(columns)})"
     count, done, width = len(next(iter(columns.values()))), 0, 1 + len(columns)
@@ -73,7 +81,7 @@ def _write(
         else:
             size = _POSTGRES_ROWS
             packed = [
-                arrays.of(column[done : done + size], table.c[name].type.python_type)
+                postgres_arrays.of(column[done : done + size], table.c[name].type.python_type)
                 for name, column in columns.items()
             ]
             sql = f"{into} SELECT ?, * FROM unnest({', '.join('?' * len(packed))}) {then}"

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 metadata = sa.MetaData()
 
 Id = sa.BigInteger().with_variant(sa.Integer, "sqlite")
-Key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")  # Sorted alike on both.
+SortedText = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")  # Sorted alike on both.
 
 
 def column(name: str, kind: Any, nullable: bool = False, **options: Any) -> sa.Column[Any]:
@@ -28,7 +28,7 @@ agents = sa.Table(
     "agents",
     metadata,
     sa.Column("id", Id, primary_key=True),  # Never used twice: caches are keyed by it.
-    column("name", Key, unique=True),
+    column("name", SortedText, unique=True),
     column("algorithm", sa.Text),
     column("version", sa.BigInteger),
     column("revision", sa.BigInteger),  # of the settings
@@ -68,7 +68,7 @@ states = sa.Table(
     metadata,
     key("agent_id", Id),
     key("number", sa.Integer),
-    column("label", Key),
+    column("label", SortedText),
     sa.Index("states_by_label", "agent_id", "label"),
     sqlite_with_rowid=False,
 )
@@ -95,13 +95,15 @@ episodes = sa.Table(
 )
 
 # Open traces, blocks of replay memory, the episode under way and a td0 agent's copied policy.
-parts = sa.Table("parts", metadata, owner(), key("name", Key), column("data", sa.LargeBinary))
+parts = sa.Table(
+    "parts", metadata, owner(), key("name", SortedText), column("data", sa.LargeBinary)
+)
 
 snapshots = sa.Table(
     "snapshots",
     metadata,
     owner(),
-    key("name", Key),
+    key("name", SortedText),
     column("version", sa.BigInteger),
     column("updates", sa.BigInteger),
     column("created_at", sa.Double),
@@ -134,20 +136,22 @@ receipts = sa.Table(
     "receipts",
     metadata,
     key("agent_id", Id),  # 0 for a write that has no agent yet, or none afterwards
-    key("scope", Key),
+    key("scope", SortedText),
     column("request", sa.Text),
     column("created_at", sa.Double, index=True),
     column("reply", sa.LargeBinary),
 )
 
-experiments = sa.Table("experiments", metadata, key("name", Key), column("created_at", sa.Double))
+experiments = sa.Table(
+    "experiments", metadata, key("name", SortedText), column("created_at", sa.Double)
+)
 
 runs = sa.Table(
     "runs",
     metadata,
-    key("id", Key),
+    key("id", SortedText),
     owner(primary_key=False),
-    column("experiment", Key, nullable=True, index=True),
+    column("experiment", SortedText, nullable=True, index=True),
     column("variant", sa.Text, nullable=True),
     column("status", sa.Text),
     column("episodes", sa.BigInteger),
@@ -164,4 +168,4 @@ runs = sa.Table(
     sa.Index("runs_by_agent", "agent_id", "id"),
 )
 
-workers = sa.Table("workers", metadata, key("id", Key), column("seen_at", sa.Double))
+workers = sa.Table("workers", metadata, key("id", SortedText), column("seen_at", sa.Double))

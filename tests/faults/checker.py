@@ -4,11 +4,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from service.learning.blueprint import Blueprint
-from service.schemas.agents import Design
-from service.training import defaults, experience
-from service.training.agent import Agent as Replica
-from service.training.agent import blank_image
+from service.agents import defaults, learn
+from service.runtime.agent import Agent as Replica
+from service.runtime.agent import blank_checkpoint
+from service.schemas.agents import AgentOptions
+from service.spec.agent_spec import AgentSpec
 from tests.faults.traffic import LEARNERS, RUN_EPISODES, RUNNER
 from tests.servers import Agent
 
@@ -34,12 +34,12 @@ def _check_learner(agent, design, writes, reads):
         assert read["version"] >= floor, "a read was stale"
         reads_at[read["version"]].append(read)
 
-    blueprint = Blueprint(defaults.resolve(Design(**design), None))
-    replica = Replica(blueprint, blank_image(blueprint))
+    spec = AgentSpec(defaults.resolve(AgentOptions(**design), None))
+    replica = Replica(spec, blank_checkpoint(spec))
     for version, steps in writes:
         columns = {name: [step[name] for step in steps] for name in steps[0]}
-        lesson = experience.encode(blueprint, columns, "{name}")
-        experience.feed(replica, lesson, replica.look_up(lesson.texts), "")
+        lesson = learn.encode(spec, columns, "{name}")
+        learn.feed(replica, lesson, replica.look_up(lesson.texts), "")
         for read in reads_at[version] if replica.labelled else ():
             row = replica.rows.get(read["state"])
             expected = [0, 0, 0] if row is None else replica.learner.core.table.q[row].tolist()

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from fastapi import Query
 
+from service.agents import browsing, lifecycle
 from service.api import routing
 from service.api.routing import AgentName, Call, Limit, NameCursor, NumberCursor
 from service.schemas.agents import AgentChange, AgentInfo, NewAgent
 from service.schemas.common import Page
 from service.schemas.learning import ErrorHistory, RuleSentence, TableRow
-from service.training import browsing, lifecycle
 
 router = routing.router("agents")
 

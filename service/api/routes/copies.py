@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import Query
 from starlette.responses import Response
 
+from service.agents import copies
 from service.api import routing
 from service.api.routing import AgentName, Call, Id, Limit, takes_file
 from service.schemas.agents import AgentInfo, Clone, Named, Snapshot
 from service.schemas.common import Page
-from service.training import copies
 
 router = routing.router("copies")
 

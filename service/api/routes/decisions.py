@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Query
 
+from service.agents import decisions
 from service.api import routing
 from service.api.routing import AgentName, Call, Id, Limit
 from service.schemas.common import Page
@@ -11,19 +12,18 @@ from service.schemas.decisions import (
     Credited,
     Decision,
     DecisionRecord,
+    DecisionRequest,
     DecisionStatus,
     Outcome,
-    Question,
 )
-from service.training import decisions
 
 router = routing.router("decisions")
 
 
 @router.post("/agents/{name}/decisions", status_code=201, response_model=Decision)
-async def decide(call: Call, name: AgentName, question: Question) -> object:
+async def decide(call: Call, name: AgentName, request: DecisionRequest) -> object:
     """Choose an action, and keep what is needed to learn from its outcome."""
-    return await decisions.decide(call.store, name, question, call.key)
+    return await decisions.decide(call.store, name, request, call.key)
 
 
 @router.post("/agents/{name}/decisions/{id}/outcome", response_model=Credited)

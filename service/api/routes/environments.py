@@ -4,13 +4,21 @@ from typing import Annotated
 
 from fastapi import Path, Query
 
+from service.agents import browsing, lifecycle
 from service.api import routing
 from service.api.routing import READS, AgentName, Call, Limit
+from service.runs import exact, playing
+from service.runtime.paging import page
 from service.schemas.common import Page
 from service.schemas.environments import EnvironmentInfo, Gap, Optimal
-from service.schemas.runs import Curve, Episode, Evaluation, EvaluationRequest, StepRequest, Steps
-from service.training import browsing, exact, lifecycle, playing
-from service.training.paging import page
+from service.schemas.runs import (
+    Curve,
+    Episode,
+    Evaluation,
+    EvaluationRequest,
+    StepRequest,
+    StepsTaken,
+)
 
 router = routing.router("environments")
 
@@ -20,7 +28,7 @@ Position = Annotated[int, Query(ge=0, lt=2**53)]
 Points = Annotated[int, Query(ge=1, le=10_000, description="The most points to give.")]
 
 
-@router.post("/agents/{name}/step", response_model=Steps)
+@router.post("/agents/{name}/step", response_model=StepsTaken)
 async def step(call: Call, name: AgentName, request: StepRequest) -> object:
     """Act and learn, going on from where the last call stopped."""
     return await playing.step(call.store, name, request.steps, call.key)

@@ -8,11 +8,14 @@ from typing import Annotated, Any, Literal, TypeVar
 from fastapi import Query
 from starlette.responses import Response
 
+from service.agents import lifecycle, tables
 from service.api import routing
 from service.api.routing import AgentName, Call, Id, Limit, takes_file
-from service.files.fis import FIS_BYTES, read_fis
+from service.experience import imports
+from service.formats.fis import FIS_BYTES, read_fis
+from service.runtime.concurrency import ConcurrencyLimit
 from service.schemas import limits
-from service.schemas.agents import AgentInfo, Design
+from service.schemas.agents import AgentInfo, AgentOptions
 from service.schemas.common import NAME_PATTERN, Page
 from service.schemas.imports import (
     Decimal,
@@ -20,11 +23,9 @@ from service.schemas.imports import (
     ImportReport,
     ListedImport,
     LoadedTable,
-    Table,
+    TableDocument,
     TableFormat,
 )
-from service.training import imports, lifecycle, tables
-from service.training.gate import Gate
 
 router = routing.router("files")
 
@@ -38,7 +39,7 @@ MEDIA_TYPES = {
 }
 
 # Files queue for these two threads, which bounds their memory and leaves the others free.
-_WORKERS, _QUEUE = ThreadPoolExecutor(2, "files"), Gate(limits.FILES_WAITING)
+_WORKERS, _QUEUE = ThreadPoolExecutor(2, "files"), ConcurrencyLimit(limits.FILES_WAITING)
 
 
 async def _in_turn(work: Callable[..., Result], *arguments: Any) -> Result:
@@ -74,7 +75,7 @@ async def delete_import(call: Call, name: AgentName, id: Id, replace: Replace = 
 
 @router.get(
     "/agents/{name}/table",
-    response_model=Table,
+    response_model=TableDocument,
     responses={200: {"content": {kind: {} for kind in MEDIA_TYPES.values()}}},
 )
 async def export_table(
@@ -120,4 +121,4 @@ def create_agent_from_fis(call: Call, name: Annotated[str, Query(pattern=NAME_PA
     """An fql agent that blends as the file does, until it learns better."""
     with call.file.open("rb") as file:
         settings = read_fis(file.read(FIS_BYTES + 1))
-    return lifecycle.create(call.store, name, Design(algorithm="fql", **settings), call.key)
+    return lifecycle.create(call.store, name, AgentOptions(algorithm="fql", **settings), call.key)

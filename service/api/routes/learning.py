@@ -5,20 +5,20 @@ from typing import Annotated
 from fastapi import Query as InQuery
 from pydantic_core import from_json
 
+from service.agents import learn
 from service.api import routing
 from service.api.routing import READS, AgentName, Call
 from service.errors import Invalid
+from service.runtime.reader import Read
 from service.schemas.learning import Batch, Learned, Query, Value, Values
-from service.training import experience
-from service.training.reader import Read
 
 router = routing.router("learning")
 
 
 @router.post("/agents/{name}/transitions", response_model=Learned)
-async def learn(call: Call, name: AgentName, batch: Batch) -> object:
+async def learn_transitions(call: Call, name: AgentName, batch: Batch) -> object:
     """Learn from transitions in order, all or none."""
-    return await experience.learn(call.store, name, batch, call.key)
+    return await learn.learn(call.store, name, batch, call.key)
 
 
 @router.get("/agents/{name}/value", response_model=Value)

@@ -3,9 +3,9 @@
 from service.api import routing
 from service.api.routes.environments import Points
 from service.api.routing import AgentName, Call, Id, Limit, NameCursor
+from service.runs import experiments, training
 from service.schemas.common import Page
 from service.schemas.runs import Experiment, ExperimentResult, NewExperiment, Run, RunRequest
-from service.training import experiments, runs
 
 router = routing.router("runs")
 
@@ -13,24 +13,24 @@ router = routing.router("runs")
 @router.post("/agents/{name}/runs", status_code=202, response_model=Run)
 def start_run(call: Call, name: AgentName, run: RunRequest) -> object:
     """Train in a worker. Until the run ends, other learning gets 409."""
-    return runs.start(call.store, name, run, call.key)
+    return training.start(call.store, name, run, call.key)
 
 
 @router.get("/agents/{name}/runs", response_model=Page[Run])
 def list_runs(call: Call, name: AgentName, cursor: NameCursor = "z", limit: Limit = 100) -> object:
     """The newest first."""
-    return runs.listed(call.store, name, cursor, limit)
+    return training.listed(call.store, name, cursor, limit)
 
 
 @router.get("/runs/{id}", response_model=Run)
 def read_run(call: Call, id: Id) -> object:
-    return runs.get(call.store, id)
+    return training.get(call.store, id)
 
 
 @router.post("/runs/{id}/cancel", response_model=Run)
 def cancel_run(call: Call, id: Id) -> object:
     """What was committed stays learned. A run that has ended is left as it is."""
-    return runs.cancel(call.store, id, call.key)
+    return training.cancel(call.store, id, call.key)
 
 
 @router.post("/experiments", status_code=202, response_model=Experiment)

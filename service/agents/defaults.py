@@ -1,0 +1,131 @@
+"""From what a client asked for to an agent's full settings."""
+
+from typing import Any
+
+from service.environments.catalog import Environment
+from service.errors import Invalid, quoted
+from service.schemas.agents import AgentOptions, Config, Input
+from service.schemas.common import Model
+from service.schemas.labels import label
+from service.spec.state_space import even_sets
+
+_COMMON = {"seed": 0, "decision_ttl": 86_400, "frozen": False}
+_UNSET = dict.fromkeys(["environment", "actions", "inputs", "inference", "rules", "policy"])
+_TABULAR = {
+    "alpha": 0.1,
+    "epsilon": 0.1,
+    "gamma": 0.99,
+    "trace_decay": 0,
+    "replay": 0,
+    "initial_value": 0,
+}
+_FUZZY = {
+    "alpha": {"start": 0.3, "end": 0.002, "halves_after": 6, "per": "visit"},
+    "epsilon": {"start": 1, "end": 0.05, "decay": 0.999, "per": "update"},
+    "gamma": 0.9,
+    "trace_decay": 0.5,
+    "replay": 64,
+    "initial_value": "auto",
+    "inference": "vote",
+}
+# An agent that has expert rules may be in charge of something from its first decision.
+_ADVISED = {"epsilon": {"start": 0.25, "end": 0.05, "decay": 0.999, "per": "update"}}
+_BY_ALGORITHM: dict[str, dict[str, Any]] = {"fql": _FUZZY, "td0": _TABULAR | {"policy": "uniform"}}
+
+# By the number of inputs; the last entry holds for any more.
+_SETS = (9, 9, 7, 5, 3, 3, 3, 3, 2)
+_BINS = (20, 20, 10, 8, 6, 5, 4, 3, 3, 3, 2)
+
+_ONLY_FOR = {"inference": "fql", "rules": "fql", "policy": "td0"}
+
+
+def given(model: Model) -> dict[str, Any]:
+    """The settings that a client gave. A null is as good as none."""
+    return {name: value for name, value in model if value is not None}
+
+
+def resolve(design: AgentOptions, environment: Environment | None) -> Config:
+    """The algorithm's defaults, under the environment's preset, under what was asked."""
+    if not (algorithm := design.algorithm):
+        raise Invalid("is missing", "algorithm")
+    preset = environment.preset(algorithm).settings if environment else {}
+    defaults = _COMMON | _UNSET | _BY_ALGORITHM.get(algorithm, _TABULAR)
+    if design.rules:
+        defaults |= _ADVISED
+    settings = defaults | preset | given(design)
+    config = Config.model_validate({name: settings[name] for name in Config.model_fields})
+    if environment:
+        config.actions = _actions_in(environment, config)
+        config.inputs = _inputs_in(environment, design.inputs, preset.get("inputs"))
+    if config.inputs:
+        if len({item.name for item in config.inputs}) < len(config.inputs):
+            raise Invalid("two inputs have one name; rename one", "inputs")
+        config.inputs = [_completed(config, i, item) for i, item in enumerate(config.inputs)]
+    check(config)
+    return config
+
+
+def check(config: Config) -> None:
+    for name, algorithm in _ONLY_FOR.items():
+        if getattr(config, name) and config.algorithm != algorithm:
+            raise Invalid(f"is only for {algorithm} agents; leave it out", name)
+    if config.initial_value == "auto" and config.algorithm != "fql":
+        raise Invalid('"auto" is only for fql agents; give a number', "initial_value")
+    if config.algorithm != "td0" and not config.actions:
+        raise Invalid(f"{config.algorithm} needs them, or an environment", "actions")
+    if config.algorithm == "fql" and not config.inputs:
+        raise Invalid("fql needs them, or an environment that observes numbers", "inputs")
+    if config.policy not in (None, "uniform") and not config.environment:
+        raise Invalid("acts in an environment, and this agent has none", "policy")
+
+
+def _actions_in(environment: Environment, config: Config) -> list[Any]:
+    actions = config.actions or environment.actions
+    if environment.bounds:
+        low, high = environment.bounds
+        if not all(isinstance(action, int | float) and low <= action <= high for action in actions):
+            raise Invalid(f"must be numbers from {low:g} to {high:g}", "actions")
+        return actions
+    if config.inference == "blend":
+        raise Invalid(f"{environment.entry.id} has no actions between its own", "inference")
+    if [label(action, "actions") for action in actions] != list(map(label, environment.actions)):
+        raise Invalid(f"must be the environment's: {quoted(environment.actions)}", "actions")
+    return environment.actions
+
+
+def _inputs_in(
+    environment: Environment, asked: list[Input] | None, preset: list[dict[str, Any]] | None
+) -> list[Input] | None:
+    """An input that lists no sets and has no range takes the preset's, or the observation's."""
+    usual = [Input(**item) for item in preset] if preset else environment.inputs
+    if asked and len(asked) != len(usual):
+        names = [item.name for item in usual]
+        raise Invalid(f"the environment observes {len(usual)} numbers: {names}", "inputs")
+    return [
+        item if isinstance(item.sets, list) else base.model_copy(update=given(item))
+        for base, item in zip(usual, asked or usual, strict=True)
+    ] or None
+
+
+def _completed(config: Config, i: int, item: Input) -> Input:
+    fuzzy, inputs = config.algorithm == "fql", len(config.inputs or ())
+    wrong, right = ("bins", "sets") if fuzzy else ("sets", "bins")
+    if getattr(item, wrong) is not None:
+        raise Invalid(f"{config.algorithm} agents take `{right}`", f"inputs[{i}].{wrong}")
+
+    low, high, sets = item.low, item.high, item.sets
+    if isinstance(sets, list):
+        points = [point for one in sets for point in one.points]
+        low, high = min(points) if low is None else low, max(points) if high is None else high
+    if low is None or high is None:
+        detail = f"{quoted(item.name)} has no bound; give it `low` and `high`"
+        raise Invalid(detail, f"inputs[{i}].{'low' if low is None else 'high'}")
+    if low >= high:
+        raise Invalid(f"must be above `low`, {low:g}", f"inputs[{i}].high")
+
+    if not fuzzy:
+        bins = item.bins or _BINS[min(inputs, len(_BINS)) - 1]
+        return Input(name=item.name, low=low, high=high, bins=bins)
+    if not isinstance(sets, list):
+        sets = even_sets(low, high, sets or _SETS[min(inputs, len(_SETS)) - 1])
+    return Input(name=item.name, low=low, high=high, sets=sets)

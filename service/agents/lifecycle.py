@@ -1,0 +1,178 @@
+"""Making, reading, changing and deleting agents."""
+
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from pydantic_core import from_json
+
+from service.agents import defaults
+from service.agents.policies import policy_of
+from service.environments.catalog import Environment
+from service.errors import Conflict, Invalid, NotFound, quoted
+from service.formats import archive
+from service.learning.checkpoint import Checkpoint
+from service.runtime.agent import POLICY_PART, blank_checkpoint
+from service.runtime.idempotency import IdempotencyKey
+from service.runtime.paging import page
+from service.runtime.store import Store
+from service.runtime.writer import check_idle
+from service.schemas.agents import AgentChange, AgentInfo, AgentOptions, Config, PolicySpec
+from service.spec.agent_spec import AgentSpec
+from service.storage import agents, checkpoints, decisions, snapshots
+from service.storage.agents import AgentRow
+from service.storage.sql import Row
+
+
+class Draft(NamedTuple):
+    """An agent that is ready to be stored."""
+
+    spec: AgentSpec
+    checkpoint: Checkpoint
+
+
+def create(store: Store, name: str, design: AgentOptions, key: IdempotencyKey | None) -> bytes:
+    if reply := store.recall(key):
+        return reply
+    made = draft(store, design)
+    return store.change_catalog(
+        key, lambda connection: info(connection, add(connection, name, made))
+    )
+
+
+def draft(store: Store, design: AgentOptions) -> Draft:
+    environment = store.catalog.open(design.environment) if design.environment else None
+    spec = AgentSpec(defaults.resolve(design, environment))
+    checkpoint = blank_checkpoint(spec, first_states(environment))
+    if isinstance(policy := spec.config.policy, PolicySpec):
+        if (policy.table is None) == (policy.agent is None) or (
+            policy.snapshot and not policy.agent
+        ):
+            raise Invalid("give either `table`, or `agent` with any `snapshot`", "policy")
+        if policy.agent:
+            checkpoint.parts[POLICY_PART] = _copy_policy(store, spec, policy.agent, policy.snapshot)
+        else:
+            policy_of(spec, b"")
+            _check_policy_states(environment, policy)
+    return Draft(spec, checkpoint)
+
+
+def first_states(environment: Environment | None) -> list[str]:
+    return environment.finite.labels if environment and environment.finite else []
+
+
+def _check_policy_states(environment: Environment | None, policy: PolicySpec) -> None:
+    known = first_states(environment)
+    if known and (unknown := set(policy.table or ()).difference(known)):
+        raise Invalid(f"the environment has no state {quoted(min(unknown))}", "policy.table")
+
+
+def _copy_policy(store: Store, spec: AgentSpec, name: str, snapshot: str | None) -> bytes:
+    try:
+        with store.database.read() as connection:
+            config, checkpoint = stored(connection, agents.get(connection, name), snapshot)
+    except NotFound as error:
+        raise Invalid(error.detail, "policy") from None
+    check_guides(AgentSpec(config), spec)
+    table = Checkpoint(
+        checkpoint.progress | {"played": 0},
+        checkpoint.tried_only,
+        checkpoint.states,
+        checkpoint.cells,
+    )
+    return archive.pack(archive.entries_of(config, table))
+
+
+def check_guides(source: AgentSpec, follower: AgentSpec) -> None:
+    same = source.actions.labels == follower.actions.labels
+    same &= len(source.space.names) == len(follower.space.names)
+    if source.predicts or source.config.inference == "blend" or not same:
+        detail = "must choose among the same actions, from the same kind of state"
+        raise Invalid(detail, "policy.agent")
+
+
+def stored(
+    connection: sa.Connection, agent_row: AgentRow, snapshot: str | None = None
+) -> tuple[Config, Checkpoint]:
+    """An agent as it is, or as it was at a snapshot."""
+    if snapshot is None:
+        return agents.config(connection, agent_row.id), checkpoints.read(connection, agent_row.id)
+    if (data := snapshots.archive(connection, agent_row.id, snapshot)) is None:
+        raise NotFound(f"{quoted(agent_row.name)} has no snapshot {quoted(snapshot)}")
+    return archive.checkpoint_of(archive.unpack(data))
+
+
+def add(connection: sa.Connection, name: str, made: Draft) -> AgentRow:
+    """The catalog must be locked."""
+    if agents.find(connection, [name]):
+        raise Conflict(f"{quoted(name)} is taken; choose another, or delete that agent", "name")
+    agent_row = agents.insert(connection, name, made.spec)
+    checkpoints.save(connection, agent_row.id, agent_row.version, made.checkpoint, whole=True)
+    return agent_row
+
+
+def replace(connection: sa.Connection, agent_row: AgentRow, checkpoint: Checkpoint) -> int:
+    """Put a checkpoint in place of all that a locked agent has learned. Gives the new version."""
+    check_idle(agent_row)
+    checkpoints.erase(connection, agent_row.id)
+    checkpoints.save(connection, agent_row.id, agent_row.version + 1, checkpoint, whole=True)
+    decisions.void(connection, agent_row.id)
+    return agent_row.version + 1
+
+
+def info(connection: sa.Connection, agent_row: AgentRow) -> AgentInfo:
+    return _info(agents.described(connection, name=agent_row.name)[0])
+
+
+def get(store: Store, name: str) -> AgentInfo:
+    with store.database.connect() as connection:
+        for row in agents.described(connection, name=name):
+            return _info(row)
+    raise agents.missing(name)
+
+
+def listed(store: Store, after: str, limit: int) -> dict[str, Any]:
+    with store.database.connect() as connection:
+        rows = agents.described(connection, after=after, limit=limit + 1)
+    return page([_info(row) for row in rows], limit, lambda agent: agent.name)
+
+
+def _info(row: Row) -> AgentInfo:
+    config, progress = from_json(row.config), from_json(row.progress)
+    names = [item["name"] for item in config["inputs"] or ()]
+    return AgentInfo(
+        name=row.name,
+        version=row.version,
+        updates=progress["updates"],
+        episodes=progress["episodes"],
+        out_of_range=dict(zip(names, progress["out_of_range"], strict=True)),
+        active_run=row.active_run,
+        created_at=row.created_at,
+        **config,
+    )
+
+
+def change(store: Store, name: str, asked: AgentChange, key: IdempotencyKey | None) -> bytes:
+    def write(connection: sa.Connection, agent_row: AgentRow) -> AgentInfo:
+        check_idle(agent_row)
+        old = agents.config(connection, agent_row.id)
+        new = old.model_copy(update=defaults.given(asked))
+        defaults.check(new)
+        agents.reconfigure(connection, agent_row, AgentSpec(new).config)
+        (decisions.pause if new.frozen else decisions.resume)(connection, agent_row)
+        if (new.trace_decay, new.replay) != (old.trace_decay, old.replay):
+            checkpoints.erase_traces(connection, agent_row.id)
+        return info(connection, agent_row)
+
+    return store.change(name, key, write)
+
+
+def delete(store: Store, name: str, key: IdempotencyKey | None) -> bytes:
+    def write(connection: sa.Connection) -> None:
+        remove(store, connection, agents.get(connection, name, lock=True))
+
+    return store.change_catalog(key, write)
+
+
+def remove(store: Store, connection: sa.Connection, agent_row: AgentRow) -> None:
+    agents.delete(connection, agent_row.id)
+    store.cache.take(agent_row.id)

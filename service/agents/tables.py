@@ -1,0 +1,131 @@
+"""An agent's table as a file, and a whole new table for an agent."""
+
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import sqlalchemy as sa
+
+from service.agents import lifecycle
+from service.errors import Conflict, Invalid
+from service.formats.tables import Values, read_table, write_csv, write_json, write_parquet
+from service.learning.checkpoint import Cells, Checkpoint, States
+from service.learning.core import ERROR_BUCKETS
+from service.learning.features import BINS, FUZZY, LABELS
+from service.runtime.agent import POLICY_PART, blank_checkpoint
+from service.runtime.idempotency import IdempotencyKey
+from service.runtime.store import Store
+from service.schemas.imports import Decimal, LoadedTable, TableFormat
+from service.spec.agent_spec import AgentSpec
+from service.storage import agents, checkpoints
+from service.storage.agents import AgentRow
+
+
+class SeenAgent(NamedTuple):
+    """An agent as it was seen before slow work, which is done without locking it."""
+
+    agent_row: AgentRow
+    spec: AgentSpec
+    first_states: list[str]  # its environment's, which keep their row numbers
+
+    @classmethod
+    def of(cls, store: Store, name: str) -> Self:
+        with store.database.read() as connection:
+            agent_row = agents.get(connection, name)
+            config = agents.config(connection, agent_row.id)
+        environment = store.catalog.open(config.environment) if config.environment else None
+        return cls(agent_row, AgentSpec(config), lifecycle.first_states(environment))
+
+    def check_same(self, agent_row: AgentRow) -> None:
+        if agent_row.id != self.agent_row.id:
+            raise Conflict("the agent was replaced meanwhile; try again")
+
+    def checkpoint(self, labels: list[str], cells: Cells, updates: int) -> Checkpoint:
+        """Of the agent with these cells and no other past. `labels` begin with `first_states`."""
+        checkpoint, space = blank_checkpoint(self.spec, labels), self.spec.space
+        checkpoint.cells = cells
+        if space.kind == BINS:
+            rows = np.unique(cells.state)
+            checkpoint.states = States(rows, space.labels(rows))
+        if updates:
+            merges = ((updates - 1) // ERROR_BUCKETS).bit_length()
+            checkpoint.progress |= {"updates": updates, "merges": merges, "guesses": 0}
+        return checkpoint
+
+
+def install(connection: sa.Connection, agent_row: AgentRow, checkpoint: Checkpoint) -> int:
+    """As `lifecycle.replace`, but a td0 agent keeps the policy that it was made with."""
+    if policy := checkpoints.read_parts(connection, agent_row.id).get(POLICY_PART):
+        checkpoint.parts[POLICY_PART] = policy
+    return lifecycle.replace(connection, agent_row, checkpoint)
+
+
+def export(store: Store, name: str, kind: TableFormat, wide: bool) -> tuple[bytes, int]:
+    """The file, and the version that it holds."""
+    if wide and kind != "csv":
+        raise Invalid("wide is for format=csv only", "layout")
+    values, spec, version = _values(store, name)
+    if kind == "json":
+        return write_json(values, spec, name, version), version
+    if kind == "csv":
+        return write_csv(values, spec, wide), version
+    return write_parquet(values, spec), version
+
+
+def _values(store: Store, name: str) -> tuple[Values, AgentSpec, int]:
+    """Every cell of a rule base, and otherwise those that were set."""
+    with store.database.read() as connection:
+        agent_row = agents.get(connection, name)
+        config = agents.config(connection, agent_row.id)
+        progress, tried_only = agents.progress(connection, agent_row.id)
+        states, cells = (
+            checkpoints.read_states(connection, agent_row.id),
+            checkpoints.read_cells(connection, agent_row.id),
+        )
+    spec = AgentSpec(config)
+    if spec.space.kind == FUZZY:
+        shape = spec.space.rows, spec.columns
+        value, visits = np.full(shape, float(progress["initial_value"])), np.zeros(shape)
+        value[cells.state, cells.action], visits[cells.state, cells.action] = cells[2:]
+        rule, action = np.indices(shape).reshape(2, -1)
+        cells = Cells(rule, action, value.ravel(), visits.ravel())
+    cells = cells._replace(state=np.searchsorted(states.number, cells.state))
+    return Values(list(states.label), cells, tried_only), spec, agent_row.version
+
+
+def load(
+    store: Store,
+    name: str,
+    file: Path,
+    decimal: Decimal | None,
+    tried_only: bool | None,
+    key: IdempotencyKey | None,
+) -> bytes:
+    target = SeenAgent.of(store, name)
+    spec = target.spec
+    with file.open("rb") as upload:
+        values = read_table(upload, spec, decimal)
+    labels: list[str] = []
+    if spec.space.kind == LABELS:
+        labels = list(dict.fromkeys(target.first_states + values.labels))
+        spec.check_room(len(labels))
+        rows = list(map({text: i for i, text in enumerate(labels)}.get, values.labels))
+    else:
+        rows = list(map(spec.space.row, values.labels))
+    cells = values.cells._replace(state=np.array(rows, np.int64)[values.cells.state])
+    has_learned = cells.visits.any() or cells.value.any()
+    checkpoint = target.checkpoint(
+        labels, cells, max(round(min(cells.visits.sum(), 2**50)), int(has_learned))
+    )
+
+    def write(connection: sa.Connection, agent_row: AgentRow) -> LoadedTable:
+        target.check_same(agent_row)
+        progress, as_before = agents.progress(connection, agent_row.id)
+        if progress["updates"] and not len(cells.state):
+            raise Invalid("holds no values, and would erase what the agent has learned", "body")
+        wishes = tried_only, values.tried_only, as_before
+        checkpoint.tried_only = next(wish for wish in wishes if wish is not None)
+        version = install(connection, agent_row, checkpoint)
+        return LoadedTable(version=version, states=len(values.labels), cells=len(cells.state))
+
+    return store.change(name, key, write)

@@ -1,0 +1,75 @@
+"""Telling a user how a log was understood."""
+
+import hashlib
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+from service.agents.tables import SeenAgent
+from service.formats.logs import Reading
+from service.learning.log import Log
+from service.schemas.imports import Import, ImportOptions, ImportReport, LoggedTransition
+from service.spec.agent_spec import AgentSpec
+
+PREVIEW = 10
+FILE_PART = 10  # An id begins with so many digits of its file's digest.
+
+
+def describe(reading: Reading, options: ImportOptions, target: SeenAgent) -> ImportReport:
+    """The report before anything is learned."""
+    log = reading.log
+    way = hashlib.sha256(f"{options.method} {reading.log_digest}".encode()).hexdigest()
+    return ImportReport(
+        id=reading.file_digest[:FILE_PART] + way[:14],
+        method=options.method,
+        format=reading.format,
+        mapping=reading.mapping,
+        rows=reading.rows,
+        transitions=log.size,
+        episodes=len(log.episodes),
+        created_at=datetime.now(UTC),
+        version=target.agent_row.version,
+        dry_run=options.dry_run,
+        duplicate=False,
+        columns=reading.columns,
+        states=len(log.labels) or None,
+        terminated=int(log.steps.terminated.sum()),
+        truncated=int(log.steps.truncated.sum()),
+        known_episodes=0,
+        warnings=list(reading.warnings),
+        preview=_preview(log, target.spec),
+    )
+
+
+def warn(report: ImportReport, earlier: Iterable[Import], shortened: int) -> None:
+    """Of what a new import does to earlier ones that its sender may not have meant."""
+    twins = [one.id for one in earlier if one.id[:FILE_PART] == report.id[:FILE_PART]]
+    if twins and not 0 < report.episodes == report.known_episodes:
+        report.warnings.append(
+            f"this file was read in another way before, and both readings count; "
+            f"if this one corrects that, delete the import {twins[-1]}"
+        )
+    if shortened:
+        report.warnings.append(
+            f"{shortened:,} episodes are shorter than the ones that they replace; "
+            "a file must hold all the rows of each of its episodes, not just the new ones"
+        )
+
+
+def _preview(log: Log, spec: AgentSpec) -> list[LoggedTransition]:
+    def shown(state: Any) -> Any:
+        return log.labels[state] if log.labels else state
+
+    rows = zip(*(column[:PREVIEW].tolist() for column in log.steps), strict=True)
+    return [
+        LoggedTransition(
+            episode=log.episodes[episode] if log.episodes else None,
+            state=shown(state),
+            action=None if spec.predicts else spec.actions.declared[action],
+            reward=reward,
+            next_state=None if terminated else shown(next_state),
+            terminated=terminated,
+            truncated=truncated,
+        )
+        for episode, state, action, reward, next_state, _, terminated, truncated in rows
+    ]

@@ -1,0 +1,203 @@
+"""The formats that rows come in: CSV and its kin, JSON and Parquet, gzipped or not."""
+
+import csv
+import gzip
+import io
+import itertools
+import re
+import shutil
+import unicodedata
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import IO, Literal
+
+from service.errors import Invalid, TooLarge
+from service.formats.sandbox import Sandbox, Unreadable, literal
+
+UNPACKED_BYTES = 2**30
+COLUMNS = 2_000
+HEADER_WITHIN = 50  # rows
+
+_END = "\x1fend\x1f"
+_CHUNK = 2**20
+
+
+def loose(name: str) -> str:
+    """A name without what people vary: letter case, spaces and underscores."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def pointer(key: str) -> str:
+    """SQL for the JSON Pointer to a key."""
+    return literal("/" + key.replace("~", "~0").replace("/", "~1"))
+
+
+def unpacked(upload: IO[bytes]) -> Iterator[bytes]:
+    """An upload from its start, in chunks, gunzipped if need be."""
+    upload.seek(0)
+    zipped = upload.read(2) == b"\x1f\x8b"
+    upload.seek(0)
+    stream = gzip.GzipFile(fileobj=upload, mode="rb") if zipped else upload
+    try:
+        while chunk := stream.read(_CHUNK):
+            if stream.tell() > UNPACKED_BYTES:
+                raise TooLarge(f"the file unpacks to over {UNPACKED_BYTES:,} bytes; split it")
+            yield chunk
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise Invalid("is a damaged or unfinished gzip file; send it again", "body") from None
+
+
+class Source(ABC):
+    """A file's rows. Unless the format is CSV, each cell is JSON text."""
+
+    format: Literal["csv", "json", "parquet"]
+    separator = ""
+    is_one_line = False
+    names: list[str]
+
+    def __init__(self, box: Sandbox, path: Path) -> None:
+        self.box, self.path = box, path
+
+    @abstractmethod
+    def select(self, columns: Collection[int]) -> str:
+        """SQL for these columns of the rows in order. Column i is named ci."""
+
+    def load(self, columns: Collection[int], limit: int) -> None:
+        """Make the table `cells`."""
+        self.box.run(f"CREATE TABLE cells AS {self.select(columns)} LIMIT {limit}")
+
+    def row_number(self, index: int) -> int:
+        """The number by which a person finds a row of `cells`."""
+        return index + 1
+
+
+def source_of(box: Sandbox, path: Path, expected: Collection[str]) -> Source:
+    """`expected` has names that columns may have, by which a CSV file's header is found."""
+    with path.open("rb") as file:
+        head = file.read(4096)
+    if head.startswith(b"PAR1"):
+        return _Parquet(box, path)
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise Invalid("is a workbook or a zip file; save the sheet as CSV UTF-8", "body")
+    try:
+        if re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{", head):
+            return _Json(box, path)
+        return _Csv(box, path, {loose(name) for name in expected})
+    except UnicodeDecodeError:
+        raise Invalid("is not UTF-8 text; save it as UTF-8", "body") from None
+
+
+class _Parquet(Source):
+    format = "parquet"
+
+    def __init__(self, box: Sandbox, path: Path) -> None:
+        super().__init__(box, path)
+        self.rows = f"read_parquet({literal(path)}, hive_partitioning = false)"
+        self.names = box.run(f"DESCRIBE FROM {self.rows}")[0].tolist()
+
+    def select(self, columns: Collection[int]) -> str:
+        cells = (f"to_json(#{i + 1})::VARCHAR AS c{i}" for i in columns)
+        return f"SELECT {', '.join(cells)} FROM {self.rows}"
+
+
+class _Json(Source):
+    """An object on each line, or an array of objects."""
+
+    format = "json"
+
+    def __init__(self, box: Sandbox, path: Path) -> None:
+        super().__init__(box, path.with_name("rows.json"))
+        with path.open(encoding="utf-8-sig") as text, self.path.open("w", encoding="utf-8") as copy:
+            shutil.copyfileobj(text, copy, _CHUNK)
+        self.rows = f"read_json_objects({literal(self.path)}, format = 'auto')"
+        keys = f"SELECT DISTINCT unnest(json_keys(json)) FROM {self.rows} LIMIT {COLUMNS + 1}"
+        self.names = sorted(box.run(keys)[0])
+
+    def select(self, columns: Collection[int]) -> str:
+        paths = ", ".join(pointer(self.names[i]) for i in columns)
+        cells = (f"nullif(found[{k}]::VARCHAR, 'null') AS c{i}" for k, i in enumerate(columns, 1))
+        found = f"SELECT json_extract(json, [{paths}]) AS found FROM {self.rows}"
+        return f"SELECT {', '.join(cells)} FROM ({found})"
+
+
+class _Csv(Source):
+    """DuckDB is told the dialect. Left to guess, it may drop rows as comments or as a preamble."""
+
+    format = "csv"
+
+    def __init__(self, box: Sandbox, path: Path, expected: set[str]) -> None:
+        super().__init__(box, path.with_name("rows.csv"))
+        with path.open(encoding="utf-8-sig") as text, self.path.open("w", encoding="utf-8") as copy:
+            head = text.read(2**17 - 1)  # the longest cell that `csv` takes
+            self.separator, self.header_row, self.names, size = _header(head, expected)
+            self.is_one_line = "\n" not in head
+            copy.write(head[size:])
+            shutil.copyfileobj(text, copy, _CHUNK)
+            copy.write(f"\n{_END}\n")  # A quote left open swallows this, and so is noticed.
+
+    def select(self, columns: Collection[int]) -> str:
+        every = [f"c{i}" for i in range(len(self.names))]
+        filled = f"trim(concat({', '.join(every)}), ' \t') <> ''"
+        return f"""
+            SELECT {", ".join(f"c{i}" for i in sorted({0, *columns}))} FROM read_csv(
+                {literal(self.path)}, columns = {dict.fromkeys(every, "VARCHAR")},
+                auto_detect = false, header = false, delim = {literal(self.separator)},
+                quote = '"', escape = '"', comment = '', new_line = '\\n',
+                null_padding = true, parallel = false, buffer_size = {8 * _CHUNK})
+            WHERE CASE WHEN c0 >= '!' THEN true ELSE {filled} END"""
+
+    def load(self, columns: Collection[int], limit: int) -> None:
+        try:
+            super().load(columns, limit + 1)
+            last = "rowid = (SELECT count(*) - 1 FROM cells)"
+            ended = f"(c0 = {literal(_END)} OR rowid = {limit})"
+            if not self.box.run(f"DELETE FROM cells WHERE {last} AND {ended}")[0][0]:
+                raise Unreadable("has a quote that is never closed", "body")
+        except Unreadable:
+            for number, cells in self._rows(strict=True):
+                if any(cells[len(self.names) :]):
+                    detail = f"has {len(cells)} cells, but the header has {len(self.names)}"
+                    mend = f"put quotes around a cell that holds {self.separator!r}"
+                    raise Invalid(f"{detail}; {mend}", f"row {number}") from None
+            raise
+
+    def row_number(self, index: int) -> int:
+        return next(itertools.islice(self._rows(strict=False), index, None), (index + 1,))[0]
+
+    def _rows(self, strict: bool) -> Iterator[tuple[int, list[str]]]:
+        """The rows that are not empty, numbered as a spreadsheet shows them."""
+        number = self.header_row
+        with self.path.open(encoding="utf-8") as text:
+            rows = csv.reader(text, delimiter=self.separator, skipinitialspace=True, strict=strict)
+            try:
+                for number, cells in enumerate(rows, self.header_row + 1):
+                    if "".join(cells).strip(" \t"):
+                        yield number, cells
+            except csv.Error:
+                detail = "has a stray or unclosed quote, or a huge cell"
+                mend = 'inside quotes, write a quote as ""'
+                raise Invalid(f"{detail}; {mend}", f"row {number + 1}") from None
+
+
+def _header(head: str, expected: set[str]) -> tuple[str, int, list[str], int]:
+    """The separator, and the header's row, names and end.
+
+    It is the first row with two expected names; failing that one, or else the most cells.
+    """
+    candidates = []
+    for separator in ",;\t|":
+        text = io.StringIO(head)
+        rows = csv.reader(text, delimiter=separator, skipinitialspace=True)
+        for number, cells in enumerate(itertools.islice(rows, HEADER_WITHIN), 1):
+            if names := [cell.strip() for cell in cells] * any(map(str.strip, cells)):
+                known = min(2, len(expected.intersection(map(loose, names[:COLUMNS]))))
+                filled = sum(map(bool, names))
+                merit = known, 0 if known == 2 else filled, -number, filled
+                candidates.append((merit, (separator, number, names, text.tell())))
+    if not candidates:
+        raise Invalid("is empty; send the file's bytes, as with curl --data-binary @FILE", "body")
+    if re.match(r"--.*\ncontent-disposition: form-data", head, re.IGNORECASE):
+        raise Invalid("is a form; send the file itself, as with curl --data-binary @FILE", "body")
+    return max(candidates)[1]

@@ -1,0 +1,111 @@
+"""The states in a log's columns: labels, or the numbers of an agent's inputs."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from service.errors import Invalid
+from service.formats.cells import numbers
+from service.formats.sheet import Coded, Column, Sheet, parsed
+from service.learning.jit import Bools
+from service.schemas.imports import Decimal
+from service.schemas.labels import label
+
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.0|\.\d*[1-9])?", re.ASCII)
+
+
+class StateColumns(NamedTuple):
+    """Each row's state: a position among `labels`, or a line of numbers."""
+
+    labels: list[str]
+    here: Any
+    there: Any = None  # None if the file has no next states
+    lacks_there: Bools | None = None
+
+
+def read_labels(sheet: Sheet, state: list[Column], next_state: list[Column]) -> StateColumns:
+    here = joint_labels(sheet, state, required=True)
+    if not next_state:
+        return StateColumns(here.values, here.codes)
+    there = joint_labels(sheet, next_state, required=False)
+    number = {text: i for i, text in enumerate(here.values)}
+
+    def position(text: str) -> int:
+        # pandas writes 2 as 2.0 in a column that has blanks, as next states often do.
+        if text not in number and text.endswith(".0") and text[:-2].lstrip("-").isdigit():
+            text = text[:-2] if points_are_noise else text
+        return number.setdefault(text, len(number))
+
+    points_are_noise = not any(text.endswith(".0") for text in here.values)
+    codes = there.lookup(list(map(position, there.values)), -1).astype(np.int32)
+    return StateColumns(list(number), here.codes, codes, codes < 0)
+
+
+def joint_labels(sheet: Sheet, columns: list[Column], required: bool) -> Coded:
+    """One column's labels. Several make an array, as a client would send it: [14,"hard",0]."""
+    if len(columns) == 1:
+        parts = [sheet.labels(columns[0])]
+    else:
+        parts = [
+            sheet.convert(sheet.cells(column), column, _json_item if column.is_json else _csv_item)
+            for column in columns
+        ]
+    blank = _blank_rows(sheet, columns, [part.codes < 0 for part in parts], required)
+    if len(parts) == 1:
+        return parts[0]
+    codes = np.zeros(sheet.rows, np.int64)
+    for part in parts:
+        combined = codes * (len(part.values) + 1) + part.codes
+        _, rows, codes = np.unique(combined, return_index=True, return_inverse=True)
+    items = zip(
+        *(map(["", *part.values].__getitem__, part.codes[rows] + 1) for part in parts), strict=True
+    )
+    joint = Coded([f"[{','.join(item)}]" for item in items], np.where(blank, -1, codes))
+    return sheet.convert(joint, columns[0], lambda text: label(text) if text.strip("[,]") else None)
+
+
+def _json_item(cell: str) -> str:
+    return label([parsed(cell)])[1:-1]
+
+
+def _csv_item(cell: str) -> str:
+    """A plain number or truth value is one; 007 and 1.10 stay text."""
+    if cell.lower() in ("true", "false") or _NUMBER.fullmatch(cell):
+        return _json_item(cell.lower())
+    return label([cell])[1:-1]
+
+
+def read_points(
+    sheet: Sheet,
+    state: list[Column],
+    next_state: list[Column],
+    inputs: list[str],
+    decimal: Decimal | None,
+) -> StateColumns:
+    def read(columns: list[Column], required: bool) -> tuple[Any, Bools]:
+        [first, *others] = columns
+        if not others and sheet.first("true", f"{first.text}[1] IN ('[', '{{')"):
+            whole = f"TRY_CAST({first.cell} AS JSON)"
+            size = f"greatest(json_array_length({whole}), len(json_keys({whole})))"
+            wrong = sheet.each(
+                f"{first.text} IS NOT NULL AND {size} IS DISTINCT FROM {len(inputs)}"
+            )
+            sheet.refuse(wrong, first, f"{{}} must be a JSON array or object of {inputs}")
+            columns = [first.element(i, name) for i, name in enumerate(inputs)]
+        if len(columns) != len(inputs):
+            detail = f"name a column for each of the inputs {inputs}, or one that holds arrays"
+            raise Invalid(detail, "state" if required else "next_state")
+        points = np.column_stack([numbers(sheet, column, decimal) for column in columns])
+        return points, _blank_rows(sheet, columns, list(np.isnan(points).T), required)
+
+    here, _ = read(state, required=True)
+    return StateColumns([], here, *(read(next_state, required=False) if next_state else ()))
+
+
+def _blank_rows(sheet: Sheet, columns: list[Column], blanks: list[Bools], required: bool) -> Bools:
+    """The rows with no value at all, if that is allowed. Part of a value never is."""
+    absent: Bools = np.logical_and.reduce(blanks) & (not required)
+    for column, blank in zip(columns, blanks, strict=True):
+        sheet.refuse(blank & ~absent, column, "is empty; fill it in, or remove the row")
+    return absent

@@ -1,0 +1,1 @@
+"""Agents in server-side environments: steps, runs, evaluations and experiments."""

@@ -1,0 +1,95 @@
+"""Exact answers for finite environments, and how far an agent is from them."""
+
+import numpy as np
+
+from service.agents import lifecycle
+from service.agents.policies import greedy, policy_of
+from service.environments.catalog import Environment
+from service.environments.finite import Finite
+from service.environments.loops import policy_table
+from service.errors import Invalid, quoted
+from service.learning import kernels, solver
+from service.learning.features import LABELS
+from service.learning.jit import Bools
+from service.learning.mdp import Mdp
+from service.runs.playing import copy_of, environment_of
+from service.runtime.agent import POLICY_PART
+from service.runtime.store import Store
+from service.schemas.environments import Gap, Optimal, OptimalState
+from service.schemas.labels import label
+
+
+def _solved(environment: Environment, gamma: float) -> tuple[Finite, solver.Solution]:
+    if not (finite := environment.finite):
+        detail = f"{environment.entry.id} is not a finite MDP, so it has no exact solution here"
+        raise Invalid(detail, "environment")
+    try:
+        return finite, solver.solve(finite.mdp, gamma)
+    except solver.Unsolvable as error:
+        detail = f"the state {quoted(finite.states[error.state])} {error.reason}; lower gamma"
+        raise Invalid(detail, "gamma") from None
+
+
+def optimal(environment: Environment, gamma: float) -> Optimal:
+    finite, solution = _solved(environment, gamma)
+    actions = list(map(label, finite.actions))
+    states = [
+        OptimalState(
+            state=text,
+            value=solution.values[i],
+            action_values={
+                actions[a]: solution.action_values[i, a]
+                for a in np.flatnonzero(finite.mdp.allowed[i])
+            },
+            best_action=finite.actions[solution.policy[i]],
+        )
+        for i, text in enumerate(finite.labels)
+        if solution.policy[i] >= 0
+    ]
+    return Optimal(gamma=gamma, start_value=finite.mdp.start @ solution.values, states=states)
+
+
+def optimal_for(store: Store, name: str, gamma: float | None) -> Optimal:
+    config = lifecycle.get(store, name)
+    return optimal(environment_of(store, config), config.gamma if gamma is None else gamma)
+
+
+def gap(store: Store, name: str) -> Gap:
+    agent = copy_of(store, name)
+    spec, gamma = agent.spec, agent.spec.config.gamma
+    finite, best = _solved(environment_of(store, spec.config), gamma)
+    policy = policy_of(spec, agent.parts[POLICY_PART]) or greedy(agent)
+    values = solver.policy_values(finite.mdp, policy_table(finite, policy), gamma)
+
+    starts = np.flatnonzero(finite.mdp.start)
+    optimal_value, policy_value = (
+        float(finite.mdp.start[starts] @ v[starts]) for v in (best.values, values)
+    )
+    rows = np.flatnonzero(_reachable(finite.mdp)).astype(np.uint32).reshape(-1, 1)
+    learned = kernels.appraise(agent.learner.core.table, LABELS, rows, np.ones(rows.shape))[:, 0]
+    misses = learned - (values if spec.predicts else best.values)[rows[:, 0]]
+    return Gap(
+        version=agent.version,
+        optimal_value=optimal_value,
+        policy_value=_finite(policy_value),
+        gap=_finite(optimal_value - policy_value),
+        rms_error=_finite(np.hypot.reduce(misses) / np.sqrt(len(misses))),
+    )
+
+
+def _finite(number: float) -> float | None:
+    return number if np.isfinite(number) else None
+
+
+def _reachable(mdp: Mdp) -> Bools:
+    """The states in which an episode can find itself."""
+    actions, reached = mdp.allowed.shape[1], mdp.start > 0
+    waiting = np.flatnonzero(reached).tolist()
+    while waiting:
+        state = waiting.pop()
+        for outcome in range(mdp.first[state * actions], mdp.first[(state + 1) * actions]):
+            following = mdp.next_state[outcome]
+            if mdp.probability[outcome] and not (mdp.terminated[outcome] or reached[following]):
+                reached[following] = True
+                waiting.append(following)
+    return reached

@@ -1,0 +1,1 @@
+"""What the use cases run on: group commit, batched reads, the cache and idempotency."""

@@ -1,0 +1,1 @@
+"""From an agent's settings, and the states and actions that clients send, to numbers."""
