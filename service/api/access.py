@@ -21,10 +21,8 @@ def is_loopback(host: str) -> bool:
 
 class Keys:
     def __init__(self, settings: Settings) -> None:
-        full, read = (
-            key.get_secret_value().encode() if key else None
-            for key in (settings.api_key, settings.read_key)
-        )
+        full = settings.api_key.get_secret_value().encode() if settings.api_key else None
+        read = settings.read_key.get_secret_value().encode() if settings.read_key else None
         if not full and read:
             raise Invalid("must be set too when QSTEAD_READ_KEY is", "QSTEAD_API_KEY")
         if not full and not is_loopback(settings.host):
@@ -55,13 +53,14 @@ class LocalOnly:
         self.app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = self.app
         if scope["type"] == "http":
             headers = dict(scope["headers"])
             if not _is_local(headers.get(b"host", b""), headers.get(b"origin")):
                 detail = "the Host or Origin is foreign; set QSTEAD_API_KEY to serve other hosts"
-                app = problems.of_error(Forbidden(detail))
-        await app(scope, receive, send)
+                refusal = problems.from_error(Forbidden(detail))
+                await refusal(scope, receive, send)
+                return
+        await self.app(scope, receive, send)
 
 
 @lru_cache(maxsize=32)

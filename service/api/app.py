@@ -11,7 +11,7 @@ from fastapi.openapi.utils import get_openapi
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from service.api import metrics, problems
+from service.api import metrics, problems, routing
 from service.api.access import Keys, LocalOnly
 from service.api.routes import (
     agents,
@@ -40,20 +40,20 @@ under **learning**."""
 
 def make_app(store: Store, keys: Keys) -> FastAPI:
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
+    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
+        routing.check_routes(app)
         stop = threading.Event()
         threading.Thread(target=keep_house, args=(store, stop), daemon=True).start()
-        threads = ConcurrencyLimit(
-            store.settings.queue_limit
-        )  # for the routes that run in the thread pool
+        threads = ConcurrencyLimit(store.settings.queue_limit)  # for routes that are not async
         metrics.watch(store, threads)
         yield {"store": store, "keys": keys, "threads": threads}
         stop.set()
 
     app: FastAPI = FastAPIOffline(title="qstead", redoc_url=None, lifespan=lifespan)
-    app.router.routes[:0] = [route for topic in TOPICS for route in topic.router.routes]
-    app.router.routes += dashboard_routes()
-    app.add_exception_handler(HTTPException, problems.of_routing)
+    # `include_router` would put these after /docs, and add a level of matching to each request.
+    api_routes = [route for topic in TOPICS for route in topic.router.routes]
+    app.router.routes = [*api_routes, *app.router.routes, *dashboard_routes()]
+    app.add_exception_handler(HTTPException, problems.no_such_route)
     app.openapi = lambda: _document(app)  # type: ignore[method-assign]
     if not store.settings.api_key:
         app.add_middleware(LocalOnly)

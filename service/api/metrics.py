@@ -26,5 +26,5 @@ def watch(store: Store, threads: ConcurrencyLimit) -> None:
     writes = [lane.limit for lane in store.writer.lanes]
     _CACHE.set_function(lambda: store.cache.size)
     _WAITING.labels("read").set_function(lambda: store.reader.lane.limit.waiting)
-    _WAITING.labels("write").set_function(lambda: sum(gate.waiting for gate in writes))
+    _WAITING.labels("write").set_function(lambda: sum(limit.waiting for limit in writes))
     _WAITING.labels("other").set_function(lambda: threads.waiting)
