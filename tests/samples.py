@@ -14,6 +14,17 @@ COMMUTE = [
     )
 ]
 
+# Logs in which no column has the name of its role, so that each needs its option.
+ODD_TRANSITIONS = b"""trip,from,did,got,to,then,ended,cut
+t1,a,left,1,b,right,no,yes
+t2,b,right,4,c,left,yes,no
+"""
+# Which row comes first, and whether the fares are thousands, are both in doubt.
+ODD_EVENTS = b"""when;page;fare
+01/02/2026;a;1,500
+02/01/2026;b;2,500
+"""
+
 PLAIN = {"alpha": 0.5, "gamma": 0.9, "trace_decay": 0, "replay": 0, "initial_value": 0}
 LINE = [{"name": "x", "low": 0, "high": 1, "sets": 2}]
 SQUARE = [{"name": name, "low": 0, "high": 1} for name in "xy"]

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from service.client import Client
 
 DAYS = [(-5, 6), (-8, 9), (-2, 8), (-3, 2)]  # minutes saved on the side road, then the highway
-TRIALS = 20
+EVALUATION_EPISODES = 20
 
 
 @command("demo")
@@ -20,17 +20,16 @@ def demo(remote: Remote) -> None:
 
     It makes two new agents, and leaves them for you to explore.
     """
-    lessons = {}
-    for title, learn, show in (
-        ("commute", _learn_commute, _show_commute),
-        ("pole", _learn_pole, _show_pole),
-    ):
-        lessons[title] = learn(remote.client)
-        if not remote.as_json:
-            show(lessons[title])
-            terminal.say()
-    farewell = f"Next: `qstead rules {lessons['pole']['agent']}`, or open {remote.client.url}/"
-    remote.show(lessons, lambda _: terminal.say(farewell))
+    commute = _learn_commute(remote.client)
+    if not remote.as_json:
+        _show_commute(commute)
+        terminal.say()
+    pole = _learn_pole(remote.client)
+    if not remote.as_json:
+        _show_pole(pole)
+        terminal.say()
+    farewell = f"Next: `qstead rules {pole['agent']}`, or open {remote.client.url}/"
+    remote.show({"commute": commute, "pole": pole}, lambda _: terminal.say(farewell))
 
 
 def _learn_commute(client: "Client") -> dict[str, Any]:
@@ -52,19 +51,21 @@ def _show_commute(lesson: dict[str, Any]) -> None:
     terminal.say("It costs minutes, but leads to a highway that saves some. Each day, TD(0)")
     terminal.say("moves a road's value V halfway to its minutes saved plus the next road's V.")
     terminal.say()
-    terminal.table(
-        {"day": day, "side_road": minutes[0], "highway": minutes[1]}
-        | {f"V({road})": value for road, value in values.items()}
-        for day, (minutes, values) in enumerate(zip(DAYS, lesson["values"], strict=True), 1)
-    )
+    rows = []
+    for day, (side_road, highway) in enumerate(DAYS):
+        row = {"day": day + 1, "side_road": side_road, "highway": highway}
+        for road, value in lesson["values"][day].items():
+            row[f"V({road})"] = value
+        rows.append(row)
+    terminal.table(rows)
 
 
 def _learn_pole(client: "Client") -> dict[str, Any]:
     agent = client.create(client.free_name("demo-pole"), "fql", environment="CartPole-v1")
-    before = agent.evaluate(TRIALS)
+    before = agent.evaluate(EVALUATION_EPISODES)
     run = training.follow(client, agent.start_run()["id"])
     busiest = sorted(agent.rules(visited=True), key=lambda rule: -rule["visits"])[:3]
-    after = agent.evaluate(TRIALS)
+    after = agent.evaluate(EVALUATION_EPISODES)
     return {"agent": agent.name, "before": before, "run": run, "after": after, "rules": busiest}
 
 

@@ -27,10 +27,13 @@ def export(remote: Remote, name: str, file: str, format: Any, wide: bool) -> Non
     With no FILE, the table goes to stdout as CSV. A file is replaced only by a complete export.
     """
     to_stdout = file in STDOUT
-    usual = "json" if remote.as_json and not wide else "csv"
-    format = format or (usual if to_stdout else Path(file).suffix.lower().removeprefix("."))
+    if format is None and to_stdout:
+        format = "json" if remote.as_json and not wide else "csv"
+    elif format is None:
+        format = Path(file).suffix.lower().removeprefix(".")
     if format not in FORMATS:
-        raise click.ClickException(f"end FILE with .{', .'.join(FORMATS)}, or give --format")
+        suffixes = ", ".join(f".{known}" for known in FORMATS)
+        raise click.ClickException(f"end FILE with {suffixes}, or give --format")
     if wide and format != "csv":
         raise click.ClickException("--wide is only for CSV")
     on_screen = to_stdout and sys.stdout.isatty()

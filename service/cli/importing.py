@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from service.cli import reading, terminal
-from service.cli.remote import Remote, command, given, new_agent_options, options
+from service.cli.remote import Remote, command, new_agent_options, options, without_none
 from service.errors import Invalid, TooLarge
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from service.client.shapes import ImportReport, LoadedTable
 
 _KINDS = {".zip": "agent", ".fis": "fis"}  # Any other file is taken for a log.
-_TABLE_OPTIONS = {"decimal", "algorithm", "settings"}
 
 _COLUMNS = {
     "--state": "The state. Several, as a,b, make one.",
@@ -56,7 +56,15 @@ _log_options = options(
 )
 @_log_options
 @new_agent_options
-def import_(remote: Remote, name: str, file: str, kind: str | None, **chosen: Any) -> None:
+def import_(
+    remote: Remote,
+    name: str,
+    file: str,
+    kind: str | None,
+    algorithm: str | None,
+    settings: dict[str, Any],
+    **file_options: Any,
+) -> None:
     """Learn from a log, or load a table or a whole agent.
 
     FILE may be - for stdin. In a log, a column that has its option's name needs no option. A table
@@ -64,31 +72,46 @@ def import_(remote: Remote, name: str, file: str, kind: str | None, **chosen: An
     """
     kind = kind or _KINDS.get(Path(file).suffix.lower(), "log")
     source = sys.stdin.buffer if file == "-" else file
-    chosen = given(**chosen | {"settings": chosen["settings"] or None})
-    if kind != "log" and (spare := chosen.keys() - (_TABLE_OPTIONS if kind == "table" else ())):
-        option = min(spare).replace("_", "-").replace("settings", "set")
-        raise click.ClickException(f"--{option} does not go with --as {kind}")
+    wanted = without_none({"algorithm": algorithm}) | settings
 
-    if kind in ("agent", "fis"):
+    if kind == "log":
+        with (
+            _find_or_create(remote, name, wanted, keep=not file_options["dry_run"]) as agent,
+            _uploading() as progress,
+        ):
+            report = agent.import_log(source, progress=progress, **file_options)
+        remote.show(report, _show_report)
+    elif kind == "table":
+        _refuse_options(kind, unused=file_options.keys() - {"decimal"})
+        with _find_or_create(remote, name, wanted, keep=True) as agent, _uploading() as progress:
+            table = agent.load_table(source, progress=progress, decimal=file_options["decimal"])
+        remote.show(table, _show_loaded)
+    else:
+        _refuse_options(kind, unused={*file_options, "algorithm", "settings"})
         client = remote.client
         create = client.create_from_fis if kind == "fis" else client.create_from_archive
         with _uploading() as progress:
             agent = create(name, source, progress=progress)
         remote.show(agent.info(), reading.show_agent)
-        return
 
-    wanted = given(algorithm=chosen.pop("algorithm", None)) | chosen.pop("settings", {})
-    with _target(remote, name, wanted, keep=not chosen.get("dry_run")) as agent:
-        send = agent.import_log if kind == "log" else agent.load_table
-        with _uploading() as progress:
-            reply: Any = send(source, progress=progress, **chosen)
-    remote.show(reply, _show_report if kind == "log" else _show_loaded)
+
+def _refuse_options(kind: str, unused: set[str]) -> None:
+    """An option that this kind of file has no use for is a mistake, and is not ignored."""
+    context = click.get_current_context()
+    for option in context.command.params:
+        if option.name not in unused:
+            continue
+        if context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE:
+            flags = "/".join(option.opts + option.secondary_opts)
+            raise click.ClickException(f"{flags} does not go with --as {kind}")
 
 
 @contextmanager
-def _target(remote: Remote, name: str, wanted: dict[str, Any], keep: bool) -> Iterator["Agent"]:
+def _find_or_create(
+    remote: Remote, name: str, wanted: dict[str, Any], keep: bool
+) -> Iterator["Agent"]:
     """An agent that was made for a dry run, or for a file that is refused, is not kept."""
-    if agent := remote.existing(name, wanted):
+    if agent := remote.existing_agent(name, wanted):
         yield agent
         return
     if "algorithm" not in wanted:
@@ -122,23 +145,24 @@ def _uploading() -> Iterator["Progress"]:
 
 
 def _show_report(report: "ImportReport") -> None:
-    counts: dict[str, Any] = dict(report)
-    parts = (f"{part}={','.join(columns)}" for part, columns in report["mapping"].items())
+    roles = [f"{role}={','.join(columns)}" for role, columns in report["mapping"].items()]
     terminal.facts(
-        {"format": report["format"], "columns": " ".join(parts)}
-        | {name: counts[name] for name in ("rows", "transitions", "episodes", "states")}
-        | {name: counts[name] or None for name in ("terminated", "truncated", "known_episodes")}
-        | {"snapshot": report["snapshot"]}
+        {
+            "format": report["format"],
+            "columns": " ".join(roles),
+            "rows": report["rows"],
+            "transitions": report["transitions"],
+            "episodes": report["episodes"],
+            "states": report["states"],
+            "terminated": report["terminated"] or None,
+            "truncated": report["truncated"] or None,
+            "known_episodes": report["known_episodes"] or None,
+            "snapshot": report["snapshot"],
+        }
     )
     terminal.say()
     if report["dry_run"]:
-        terminal.table(
-            {
-                name: one if name == "reward" or one is None else terminal.verbatim(one)
-                for name, one in transition.items()
-            }
-            for transition in report["preview"]
-        )
+        terminal.table(_preview_row(transition) for transition in report["preview"])
         terminal.say()
         terminal.say("A dry run: nothing was learned.")
     elif report["duplicate"]:
@@ -149,6 +173,15 @@ def _show_report(report: "ImportReport") -> None:
         terminal.say(f"{verb} {report['applied']:,} transitions; now version {report['version']}.")
     for warning in report["warnings"]:
         terminal.say(f"Warning: {warning}", err=True)
+
+
+def _preview_row(transition: dict[str, Any]) -> dict[str, Any]:
+    """The reward is a figure, to be rounded. The rest are labels, to be shown in full."""
+    row = dict(transition)
+    for field, value in transition.items():
+        if field != "reward" and value is not None:
+            row[field] = terminal.verbatim(value)
+    return row
 
 
 def _show_loaded(table: "LoadedTable") -> None:

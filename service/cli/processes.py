@@ -34,7 +34,7 @@ def migrated(settings: Settings, patience: int = 60) -> Database:
     return database
 
 
-def _ready(settings: Settings, database: Database) -> Store:
+def _warm_store(settings: Settings, database: Database) -> Store:
     store = Store(settings, database, queue.Queue(database).enqueue)
     gc.freeze()  # Spare the collector all that start-up has made, here and below.
     gc.enable()
@@ -51,7 +51,7 @@ def serve(settings: Settings) -> None:
 
     keys = Keys(settings)
     log.info("Starting; the first start compiles the learner, which takes a while")
-    app = make_app(_ready(settings, migrated(settings)), keys)
+    app = make_app(_warm_store(settings, migrated(settings)), keys)
     sys.setswitchinterval(SWITCH_SECONDS)
     config = uvicorn.Config(
         app,
@@ -66,30 +66,33 @@ def serve(settings: Settings) -> None:
     # uvicorn raises the signal again once it has finished; by then it should end us cleanly.
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: sys.exit(0))
-    with _listen(settings) as listener, nullcontext() if settings.no_worker else _child(settings):
+    worker = nullcontext() if settings.no_worker else _supervised_worker(settings)
+    with _listen(settings) as listener, worker:
         uvicorn.Server(config).run([listener])
 
 
 def _listen(settings: Settings) -> socket.socket:
-    host, family = settings.host, socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    host = settings.host
+    is_ipv6 = ":" in host
+    family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
     try:
         listener = socket.create_server((host, settings.port), family=family, backlog=2048)
     except OSError as error:
         raise Invalid(
             f"cannot listen on {host}:{settings.port}: {error.strerror}", "--port"
         ) from None
-    log.info(
-        "Serving on http://%s:%s", f"[{host}]" if ":" in host else host, listener.getsockname()[1]
-    )
+    port = listener.getsockname()[1]
+    log.info("Serving on http://%s:%s", f"[{host}]" if is_ipv6 else host, port)
     return listener
 
 
 @contextmanager
-def _child(settings: Settings) -> Iterator[None]:
+def _supervised_worker(settings: Settings) -> Iterator[None]:
     """Keep a worker running. It stops when the pipe closes, even if this process is killed."""
     command = [sys.executable, "-P", "-m", "service.cli", "worker", "--child"]
     environment = os.environ | {"QSTEAD_DATABASE_URL": settings.database_url.get_secret_value()}
-    (reading, writing), stop = os.pipe(), threading.Event()
+    reading, writing = os.pipe()
+    stop = threading.Event()
     child: subprocess.Popen[bytes] | None = None
 
     def supervise() -> None:
@@ -127,4 +130,4 @@ def work(settings: Settings, child: bool) -> None:
         threading.Thread(target=follow_parent, daemon=True).start()
         if hasattr(os, "nice"):
             os.nice(10)  # Requests come first.
-    worker.work(_ready(settings, migrated(settings, worker.PATIENCE_SECONDS)), stop)
+    worker.work(_warm_store(settings, migrated(settings, worker.PATIENCE_SECONDS)), stop)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from service.cli import terminal
-from service.cli.remote import Remote, command, parsed
+from service.cli.remote import Remote, command, json_or_text
 from service.cli.terminal import verbatim
 
 if TYPE_CHECKING:
@@ -34,18 +34,14 @@ def _show_agents(found: list["AgentInfo"]) -> None:
             "environment": _environment(agent),
             "updates": agent["updates"],
             "episodes": agent["episodes"],
-            "status": "in a run" if agent["active_run"] else "frozen" if agent["frozen"] else None,
+            "status": _status(agent),
         }
         for agent in found
     )
 
 
 def show_agent(agent: "AgentInfo") -> None:
-    inputs = [
-        f"{one['name']} ({one['low']:g} to {one['high']:g}, "
-        + (f"{len(one['sets'])} sets)" if one["sets"] else f"{one['bins']} bins)")
-        for one in agent["inputs"] or ()
-    ]
+    inputs = [_describe_input(variable) for variable in agent["inputs"] or ()]
     brief = {
         "environment": _environment(agent),
         "inputs": ", ".join(inputs) or None,
@@ -57,7 +53,20 @@ def show_agent(agent: "AgentInfo") -> None:
 
 def _environment(agent: "AgentInfo") -> str | None:
     environment = agent["environment"]
-    return environment["id"] or "its own MDP" if isinstance(environment, dict) else environment
+    if isinstance(environment, dict):
+        return environment["id"] or "its own MDP"
+    return environment
+
+
+def _status(agent: "AgentInfo") -> str | None:
+    if agent["active_run"]:
+        return "in a run"
+    return "frozen" if agent["frozen"] else None
+
+
+def _describe_input(variable: dict[str, Any]) -> str:
+    parts = f"{len(variable['sets'])} sets" if variable["sets"] else f"{variable['bins']} bins"
+    return f"{variable['name']} ({variable['low']:g} to {variable['high']:g}, {parts})"
 
 
 @command("value")
@@ -71,12 +80,16 @@ def value(remote: Remote, name: str, states: tuple[str, ...], explain: bool) -> 
     """
     agent = remote.client.agent(name)
     if states:
-        asked = [parsed(state) if state.startswith(("[", "{", '"')) else state for state in states]
+        asked = [_parse_state(state) for state in states]
         remote.show(agent.values(asked, explain=explain), _show_explained)
     elif explain:
         raise click.ClickException("--explain needs a STATE")
     else:
         remote.show(list(agent.states(visited=True)), show_values)
+
+
+def _parse_state(text: str) -> Any:
+    return json_or_text(text) if text.startswith(("[", "{", '"')) else text
 
 
 def show_values(found: "list[Value] | list[TableRow]") -> None:
@@ -135,13 +148,13 @@ def show_rules(found: list["RuleSentence"]) -> None:
             "rule": rule["sentence"],
             "margin": rule["margin"],
             "visits": rule["visits"],
-            "expert": _verdict(rule),
+            "expert": _expert_opinion(rule),
         }
         for rule in found
     )
 
 
-def _verdict(rule: "RuleSentence") -> str | None:
+def _expert_opinion(rule: "RuleSentence") -> str | None:
     if rule["expert_action"] is None:
         return None
     agrees = rule["action"] == rule["expert_action"]

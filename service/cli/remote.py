@@ -24,13 +24,13 @@ class Remote:
     client: "Client"
     as_json: bool
 
-    def show(self, reply: Reply, readably: Callable[[Reply], object]) -> None:
+    def show(self, reply: Reply, as_text: Callable[[Reply], object]) -> None:
         if self.as_json:
             click.echo(json.dumps(reply, indent=2))
         else:
-            readably(reply)
+            as_text(reply)
 
-    def existing(self, name: str, wanted: dict[str, Any]) -> "Agent | None":
+    def existing_agent(self, name: str, wanted: dict[str, Any]) -> "Agent | None":
         """None if there is no such agent. One that is not as `wanted` is an error."""
         agent = self.client.agent(name)
         try:
@@ -48,27 +48,35 @@ class Remote:
 
 def options(*decorators: Callable[[Function], Function]) -> Callable[[Function], Function]:
     """Several options as one decorator."""
-    return lambda function: functools.reduce(lambda f, add: add(f), reversed(decorators), function)
+
+    def decorate(function: Function) -> Function:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
 
 
-def _variable(*names: str, **details: Any) -> click.Option:
+def _option_with_variable(*names: str, **details: Any) -> click.Option:
     """An option that is also a QSTEAD_* variable."""
     variable = "QSTEAD_" + names[0].removeprefix("--").replace("-", "_").upper()
     return click.Option(names, envvar=variable, show_envvar=True, **details)
 
 
-_SHARED_OPTIONS = (
-    _variable("--json", "as_json", is_flag=True, help="Print JSON, for scripts."),
-    _variable("--url", metavar="URL", help="http://127.0.0.1:8000 by default."),
-    _variable("--api-key", metavar="KEY", help="If the server needs one."),
-    _variable(
+SHARED_OPTIONS = (
+    _option_with_variable("--json", "as_json", is_flag=True, help="Print JSON, for scripts."),
+    _option_with_variable("--url", metavar="URL", help="http://127.0.0.1:8000 by default."),
+    _option_with_variable("--api-key", metavar="KEY", help="If the server needs one."),
+    _option_with_variable(
         "--timeout",
         type=click.IntRange(1, 86_400),
         default=120,
         metavar="SECONDS",
         help="For each try; 120 by default.",
     ),
-    _variable("--retries", type=click.IntRange(0), default=3, metavar="N", help="3 by default."),
+    _option_with_variable(
+        "--retries", type=click.IntRange(0), default=3, metavar="N", help="3 by default."
+    ),
 )
 
 
@@ -88,16 +96,16 @@ def command(name: str) -> Callable[[Function], click.Command]:
             except BrokenPipeError:  # As after `| head`, which click ends quietly.
                 raise
             except (QsteadError, OSError, UnicodeError, click.ClickException) as error:
-                raise click.ClickException(printable(_explained(error))) from None
+                raise click.ClickException(printable(_error_message(error))) from None
 
-        made = click.command(name)(connected)
-        made.params += _SHARED_OPTIONS
-        return made
+        click_command = click.command(name)(connected)
+        click_command.params += SHARED_OPTIONS
+        return click_command
 
     return decorate
 
 
-def _explained(error: Exception) -> str:
+def _error_message(error: Exception) -> str:
     from service.client import Unreachable
 
     match error:
@@ -110,17 +118,23 @@ def _explained(error: Exception) -> str:
     return str(error)
 
 
-def parsed(text: str) -> Any:
+def json_or_text(text: str) -> Any:
     """JSON if it is that, and otherwise the text."""
     with suppress(ValueError, RecursionError):
         return json.loads(text)
     return text
 
 
-def _pairs(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
-    if wrong := [pair for pair in pairs if "=" not in pair or pair.startswith("name=")]:
-        raise click.BadParameter(f"{quoted(wrong[0])} must be a setting, like gamma=0.9")
-    return {name: parsed(text) for name, text in (pair.split("=", 1) for pair in pairs)}
+def _parse_settings(
+    _: click.Context, __: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, Any]:
+    settings = {}
+    for pair in pairs:
+        setting, equals, text = pair.partition("=")
+        if not equals or setting == "name":  # The name is the command's argument.
+            raise click.BadParameter(f"{quoted(pair)} must be a setting, like gamma=0.9")
+        settings[setting] = json_or_text(text)
+    return settings
 
 
 new_agent_options = options(
@@ -130,11 +144,11 @@ new_agent_options = options(
         "settings",
         metavar="KEY=VALUE",
         multiple=True,
-        callback=_pairs,
+        callback=_parse_settings,
         help="For a new agent: a setting, as text or JSON. May be repeated.",
     ),
 )
 
 
-def given(**values: Any) -> dict[str, Any]:
+def without_none(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}

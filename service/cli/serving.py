@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from service.errors import QsteadError
+from service.errors import QsteadError, Unavailable
 
 if TYPE_CHECKING:
     from service.settings import Settings
@@ -30,17 +30,16 @@ def _settings(**options: Any) -> Iterator["Settings"]:
         settings = Settings(**{name: value for name, value in options.items() if value is not None})
     except ValidationError as error:
         first = error.errors()[0]
-        raise click.ClickException(
-            f"QSTEAD_{first['loc'][0]}".upper() + f": {first['msg']}"
-        ) from None
+        variable = f"QSTEAD_{first['loc'][0]}".upper()
+        raise click.ClickException(f"{variable}: {first['msg']}") from None
     logs.configure(settings.log_level)
     try:
         yield settings
     except QsteadError as error:
-        cause = (
-            f"cannot use the database: {error.__cause__}" if error.status == 503 else error.detail
-        )
-        raise click.ClickException(" ".join(cause.split())) from None
+        message = error.detail
+        if isinstance(error, Unavailable):
+            message = f"cannot use the database: {error.__cause__}"
+        raise click.ClickException(" ".join(message.split())) from None
 
 
 @click.command()

@@ -29,8 +29,10 @@ def shown(value: object) -> str:
             return "-"
         case str():
             return value
+        case float() if 1e3 <= abs(value) < 1e15:
+            return f"{value:,.0f}"
         case float():
-            return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value + 0:.4g}"
+            return "0" if value == 0 else f"{value:.4g}"  # never "-0"
         case int() if not isinstance(value, bool):
             return f"{value:,}"
     return json.dumps(value, ensure_ascii=False)
@@ -51,7 +53,8 @@ def table(rows: Iterable[Mapping[str, Any]], *, header: bool = True) -> None:
     from rich.text import Text
 
     rows = list(rows)
-    names = [name for name in rows[0] if any(row[name] is not None for row in rows)] if rows else []
+    headings = rows[0].keys() if rows else []
+    names = [name for name in headings if any(row[name] is not None for row in rows)]
     grid = Table(box=box.SIMPLE_HEAD, show_header=header, show_edge=False, pad_edge=False)
     for name in names:
         numeric = all(isinstance(row[name], int | float | None) for row in rows)

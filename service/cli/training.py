@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from service.cli import terminal
-from service.cli.remote import Remote, command, given, new_agent_options
+from service.cli.remote import Remote, command, new_agent_options, without_none
 from service.cli.terminal import shown
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ INTERRUPTED = 130  # the exit status that shells give to Ctrl-C
 @click.option("--target-return", type=float, help="Stop once ten episodes average this.")
 @click.option(
     "--evaluate",
-    "trials",
+    "evaluation_episodes",
     type=click.IntRange(0),
     default=100,
     help="Greedy episodes to judge it by afterwards: 100 by default, 0 for none.",
@@ -33,37 +33,43 @@ def train(
     name: str,
     episodes: int | None,
     target_return: float | None,
-    trials: int,
+    evaluation_episodes: int,
+    environment: str | None,
+    algorithm: str | None,
     settings: dict[str, Any],
-    **design: str | None,
 ) -> None:
     """Train an agent in its environment, then evaluate it.
 
     Ctrl-C cancels the run, and what it has learned stays. If the agent is in a run already, as
     after a lost connection, that run is watched instead.
     """
-    client, wanted = remote.client, given(**design) | settings
-    agent = remote.existing(name, wanted) or client.create(name, **_completed(client, wanted))
+    client = remote.client
+    wanted = without_none({"environment": environment, "algorithm": algorithm}) | settings
+    agent = remote.existing_agent(name, wanted)
+    if agent is None:
+        agent = client.create(name, **_with_algorithm(client, wanted))
     if run_id := agent.info()["active_run"]:
         terminal.say(f"{name} is in the run {run_id} already; watching that one.", err=True)
-        run = follow(client, run_id, ours=False)
+        run = follow(client, run_id, cancel_on_interrupt=False)
     else:
         run = follow(client, agent.start_run(episodes, target_return=target_return)["id"])
-    evaluation = agent.evaluate(trials) if trials else None
+    evaluation = agent.evaluate(evaluation_episodes) if evaluation_episodes else None
     remote.show({"run": run, "evaluation": evaluation}, lambda _: show_result(run, evaluation))
 
 
-def _completed(client: "Client", wanted: dict[str, Any]) -> dict[str, Any]:
-    """With an algorithm: fql where states are numbers, and Q-learning where they are labels."""
-    if not (environment := wanted.get("environment")):
+def _with_algorithm(client: "Client", wanted: dict[str, Any]) -> dict[str, Any]:
+    """Unless one was chosen: fql where states are numbers, and Q-learning where they are labels."""
+    environment = wanted.get("environment")
+    if not environment:
         raise click.ClickException("there is no such agent; a new one needs --environment ID")
-    named = environment.get("id") if isinstance(environment, dict) else environment
-    fuzzy = any(one["id"] == named and not one["finite"] for one in client.environments())
-    return {"algorithm": "fql" if fuzzy else "q_learning"} | wanted
+    environment_id = environment.get("id") if isinstance(environment, dict) else environment
+    continuous = [one["id"] for one in client.environments() if not one["finite"]]
+    algorithm = "fql" if environment_id in continuous else "q_learning"
+    return {"algorithm": algorithm} | wanted
 
 
-def follow(client: "Client", run_id: str, ours: bool = True) -> "Run":
-    """Show a run's progress until it has succeeded. Ctrl-C cancels it only if it is `ours`."""
+def follow(client: "Client", run_id: str, cancel_on_interrupt: bool = True) -> "Run":
+    """Show a run's progress until it has succeeded."""
     bar = terminal.progress_bar()
     task = bar.add_task("Training", total=None, note="")
 
@@ -71,23 +77,25 @@ def follow(client: "Client", run_id: str, ours: bool = True) -> "Run":
         if run["status"] == "queued":
             bar.update(task, note="waiting for a worker")
         else:
-            note = f"{_extent(run)}, return {shown(run['mean_return'])}"
+            note = f"{_episodes_done(run)}, return {shown(run['mean_return'])}"
             bar.update(task, total=run["episodes"], completed=run["episodes_done"], note=note)
 
     try:
         with bar:
             run = client.wait(run_id, update)
     except KeyboardInterrupt:
-        run = client.cancel(run_id) if ours else client.run(run_id)
-        terminal.say(f"Run {run['status']} at {_extent(run)}; what it learned stays.", err=True)
+        run = client.cancel(run_id) if cancel_on_interrupt else client.run(run_id)
+        terminal.say(
+            f"Run {run['status']} at {_episodes_done(run)}; what it learned stays.", err=True
+        )
         raise click.exceptions.Exit(INTERRUPTED) from None
     if run["status"] != "succeeded":
         ending = f"failed: {run['error']}" if run["error"] else "was cancelled"
-        raise click.ClickException(f"at {_extent(run)} the run {ending}")
+        raise click.ClickException(f"at {_episodes_done(run)} the run {ending}")
     return run
 
 
-def _extent(run: "Run") -> str:
+def _episodes_done(run: "Run") -> str:
     return f"{run['episodes_done']:,} of {run['episodes']:,} episodes"
 
 

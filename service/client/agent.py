@@ -16,7 +16,9 @@ class Agent:
     """
 
     def __init__(self, connection: Connection, name: str) -> None:
-        self.name, self._api, self._path = name, connection, f"/agents/{segment(name)}"
+        self.name = name
+        self._api = connection
+        self._path = f"/agents/{segment(name)}"
 
     def __repr__(self) -> str:
         return f"<Agent {self.name} at {self._api.url}>"
@@ -24,7 +26,7 @@ class Agent:
     def info(self) -> shapes.AgentInfo:
         return cast(shapes.AgentInfo, self._api.get(self._path))
 
-    def change(self, **settings: Unpack[shapes.Tuning]) -> shapes.AgentInfo:
+    def change(self, /, **settings: Unpack[shapes.Tuning]) -> shapes.AgentInfo:
         """Change rates or rules, or freeze it. What it has learned stays."""
         return cast(shapes.AgentInfo, self._api.write("PATCH", self._path, settings))
 
@@ -40,7 +42,9 @@ class Agent:
         body = {"transitions": transitions}
         return cast(shapes.Learned, self._api.post(f"{self._path}/transitions", body, key))
 
-    def learn_columns(self, *, key: str | None = None, **columns: Iterable[Any]) -> shapes.Learned:
+    def learn_columns(
+        self, /, *, key: str | None = None, **columns: Iterable[Any]
+    ) -> shapes.Learned:
         """The same from an array for each field, which is quicker for large batches."""
         body = {"columns": columns}
         return cast(shapes.Learned, self._api.post(f"{self._path}/transitions", body, key))
@@ -54,10 +58,10 @@ class Agent:
         return cast(list[shapes.Value], reply["results"])
 
     def states(self, *, search: str = "", visited: bool = False) -> Iterator[shapes.TableRow]:
-        return self._api.items(f"{self._path}/states", search=search, visited=visited)
+        return self._api.items(f"{self._path}/states", {"search": search, "visited": visited})
 
     def rules(self, *, search: str = "", visited: bool = False) -> Iterator[shapes.RuleSentence]:
-        return self._api.items(f"{self._path}/rules", search=search, visited=visited)
+        return self._api.items(f"{self._path}/rules", {"search": search, "visited": visited})
 
     # Live decisions
 
@@ -71,16 +75,16 @@ class Agent:
         explain: bool = False,
         key: str | None = None,
     ) -> shapes.Decision:
-        question = {
+        body = {
             "state": state,
             "allowed_actions": allowed_actions,
             "explore": explore,
             "episode": episode,
             "explain": explain,
         }
-        return cast(shapes.Decision, self._api.post(f"{self._path}/decisions", question, key))
+        return cast(shapes.Decision, self._api.post(f"{self._path}/decisions", body, key))
 
-    def report(self, decision_id: str, **outcome: Unpack[shapes.Outcome]) -> shapes.Credited:
+    def report(self, /, decision_id: str, **outcome: Unpack[shapes.Outcome]) -> shapes.Credited:
         """Learn what followed a decision. The same outcome again learns nothing."""
         path = f"{self._path}/decisions/{segment(decision_id)}/outcome"
         return cast(shapes.Credited, self._api.post(path, outcome))
@@ -88,7 +92,7 @@ class Agent:
     def decisions(
         self, status: shapes.DecisionStatus = "pending"
     ) -> Iterator[shapes.DecisionRecord]:
-        return self._api.items(f"{self._path}/decisions", status=status)
+        return self._api.items(f"{self._path}/decisions", {"status": status})
 
     # Its environment on the server
 
@@ -134,10 +138,15 @@ class Agent:
     # Files. One that goes in is a path, bytes, or a file that is open for reading bytes.
 
     def import_log(
-        self, file: File, *, progress: Progress | None = None, **options: str | bool | None
+        self,
+        /,
+        file: File,
+        *,
+        progress: Progress | None = None,
+        **options: Unpack[shapes.ImportOptions],
     ) -> shapes.ImportReport:
         """`options` are the route's parameters, as in `state="event", dry_run=True`."""
-        reply = self._api.upload("POST", f"{self._path}/imports", file, progress, **options)
+        reply = self._api.upload("POST", f"{self._path}/imports", file, progress, options)
         return cast(shapes.ImportReport, reply)
 
     def imports(self) -> Iterator[shapes.ListedImport]:
@@ -145,20 +154,26 @@ class Agent:
 
     def delete_import(self, import_id: str, *, replace: bool = False) -> None:
         """The other imports are fitted again."""
-        self._api.write("DELETE", f"{self._path}/imports/{segment(import_id)}", replace=replace)
+        path = f"{self._path}/imports/{segment(import_id)}"
+        self._api.write("DELETE", path, query={"replace": replace})
 
     def export_table(
         self, format: Literal["csv", "json", "parquet"] = "csv", *, wide: bool = False
     ) -> bytes:
         """One consistent version. A `wide` CSV has a column for each action."""
         layout = "wide" if wide else "long"
-        return self._api.download(f"{self._path}/table", format=format, layout=layout)
+        return self._api.download(f"{self._path}/table", {"format": format, "layout": layout})
 
     def load_table(
-        self, file: File, *, progress: Progress | None = None, **options: str | bool | None
+        self,
+        /,
+        file: File,
+        *,
+        progress: Progress | None = None,
+        **options: Unpack[shapes.TableOptions],
     ) -> shapes.LoadedTable:
         """Replace all that it has learned. `options` are the route's parameters."""
-        reply = self._api.upload("PUT", f"{self._path}/table", file, progress, **options)
+        reply = self._api.upload("PUT", f"{self._path}/table", file, progress, options)
         return cast(shapes.LoadedTable, reply)
 
     def export_archive(self) -> bytes:

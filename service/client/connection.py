@@ -1,7 +1,6 @@
 """Requests that are safe to repeat, and refusals as exceptions."""
 
 import io
-import itertools
 import json
 import os
 import random
@@ -19,17 +18,33 @@ from urllib.parse import quote
 
 import httpx
 
-from service.errors import Invalid, QsteadError, Unavailable, quoted
+from service.errors import (
+    Conflict,
+    Forbidden,
+    Gone,
+    Invalid,
+    NotFound,
+    QsteadError,
+    TooLarge,
+    Unauthorized,
+    Unavailable,
+    quoted,
+)
 
 File = str | os.PathLike[str] | bytes | IO[bytes]
-Progress = Callable[[int, int], object]  # told the bytes sent, and the bytes in all
+Progress = Callable[[int, int], object]  # called with the bytes sent, and the bytes in all
+Query = Mapping[str, Any]
 
-PASSING = (429, 502, 503, 504)  # statuses that are worth another try
+RETRY_STATUSES = (429, 502, 503, 504)
 FIRST_PAUSE = 0.1  # seconds; it doubles with each try
 LONGEST_PAUSE = 30.0
 PAGE = 1_000
 CHUNK = 2**18
 
+_ERRORS: dict[int, type[QsteadError]] = {
+    kind.status: kind
+    for kind in (Unauthorized, Forbidden, NotFound, Conflict, Gone, TooLarge, Invalid)
+}
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _jitter = random.Random()  # The global generator may be seeding the caller's experiment.
 
@@ -39,13 +54,17 @@ class Unreachable(Unavailable):
 
 
 class Connection:
-    """Paths are under /v1. A parameter that is None is left out."""
+    """Paths are under /v1. A query parameter that is None is left out.
+
+    A query is a mapping, never keywords, so that no parameter's name can clash with ours.
+    """
 
     def __init__(self, url: str, api_key: str, timeout: float, retries: int) -> None:
-        address = _address(url)
+        address = _parse_url(url)
         if not api_key.isprintable():
             raise Invalid("holds a control character; remove it", "api_key")
-        self.url, self.retries = str(address.copy_with(userinfo=b"")).rstrip("/"), retries
+        self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
+        self.retries = retries
         self.http = httpx.Client(
             base_url=f"{url.rstrip('/')}/v1",
             headers={b"Authorization": f"Bearer {api_key}".encode()} if api_key else {},
@@ -53,81 +72,97 @@ class Connection:
             trust_env=address.host not in _LOOPBACK,  # A proxy's loopback is not ours.
         )
 
-    def get(self, path: str, **query: Any) -> Any:
-        return self._reply(self._send("GET", path, query))
+    def get(self, path: str, query: Query | None = None) -> Any:
+        return self._json(self._send("GET", path, query))
 
-    def download(self, path: str, **query: Any) -> bytes:
+    def download(self, path: str, query: Query | None = None) -> bytes:
         return self._send("GET", path, query).content
 
-    def items(self, path: str, **query: Any) -> Iterator[Any]:
+    def items(self, path: str, query: Query | None = None) -> Iterator[Any]:
         """A whole list. Each page is fetched when it is reached."""
-        cursor = None
+        page_query = {**(query or {}), "limit": PAGE}
         while True:
-            page = self.get(path, **query, limit=PAGE, cursor=cursor)
+            page = self.get(path, page_query)
             yield from page["items"]
-            if (cursor := page["next"]) is None:
+            if page["next"] is None:
                 return
+            page_query["cursor"] = page["next"]
 
     def post(self, path: str, body: object = None, key: str | None = None) -> Any:
         return self.write("POST", path, body, key)
 
     def write(
-        self, method: str, path: str, body: object = None, key: str | None = None, **query: Any
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        key: str | None = None,
+        query: Query | None = None,
     ) -> Any:
-        headers = _keyed(key) | {"Content-Type": "application/json"}
-        content = None if body is None else json.dumps(body, default=_plain, separators=(",", ":"))
-        return self._reply(self._send(method, path, query, headers=headers, content=content))
+        headers = _idempotency_header(key) | {"Content-Type": "application/json"}
+        content = None
+        if body is not None:
+            content = json.dumps(body, default=_to_json, separators=(",", ":"))
+        return self._json(self._send(method, path, query, headers=headers, content=content))
 
     def upload(
-        self, method: str, path: str, file: File, progress: Progress | None, **query: Any
+        self,
+        method: str,
+        path: str,
+        file: File,
+        progress: Progress | None,
+        query: Query | None = None,
     ) -> Any:
         """Waits for the reply without a timeout, since a large fit takes minutes."""
         timeout = httpx.Timeout(self.http.timeout.connect, read=None)
         with ExitStack() as cleanup:
             body = _Upload(_seekable(file, cleanup), progress)
-            headers = _keyed(None) | {"Content-Length": str(body.size)}
+            headers = _idempotency_header(None) | {"Content-Length": str(body.size)}
             sent = self._send(method, path, query, headers=headers, content=body, timeout=timeout)
-        return self._reply(sent)
+        return self._json(sent)
 
-    def _send(
-        self, method: str, path: str, query: Mapping[str, Any], **request: Any
-    ) -> httpx.Response:
+    def _send(self, method: str, path: str, query: Query | None, **request: Any) -> httpx.Response:
         """Each try is the same request with the same key, so the server acts on one at most."""
-        params = {name: value for name, value in query.items() if value is not None}
-        for tried in itertools.count():
-            pause = FIRST_PAUSE * 2 ** min(tried, 10) * _jitter.uniform(0.5, 1)
+        params = {name: value for name, value in (query or {}).items() if value is not None}
+        retried = 0
+        while True:
+            may_retry = retried < self.retries
+            pause = FIRST_PAUSE * 2 ** min(retried, 10) * _jitter.uniform(0.5, 1)
             try:
                 response = self.http.request(method, path, params=params, **request)
             except httpx.RequestError as error:
-                if tried >= self.retries:
+                if not may_retry:
                     cause = str(error) or type(error).__name__
                     raise Unreachable(f"no answer from {self.url} ({cause})") from error
             else:
-                if response.status_code not in PASSING or tried >= self.retries:
-                    break
+                if response.is_success:
+                    return response
+                if not may_retry or response.status_code not in RETRY_STATUSES:
+                    raise self._error(response)
                 pause = max(pause, _retry_after(response))
             time.sleep(min(pause, LONGEST_PAUSE))
-        if not response.is_success:
-            raise self._refusal(response)
-        return response
+            retried += 1
 
-    def _reply(self, response: httpx.Response) -> Any:
+    def _json(self, response: httpx.Response) -> Any:
+        if response.status_code == 204:
+            return None
         try:
-            return None if response.status_code == 204 else response.json()
+            return response.json()
         except ValueError:
-            raise self._refusal(response) from None
+            raise self._error(response) from None
 
-    def _refusal(self, response: httpx.Response) -> QsteadError:
+    def _error(self, response: httpx.Response) -> QsteadError:
         """The exception that the server raised, made again from its problem document."""
-        status, problem = response.status_code, {}
+        status = response.status_code
+        problem = {}
         if response.headers.get("content-type", "").startswith("application/problem+json"):
             with suppress(ValueError, TypeError):
                 problem = dict(response.json())
-        kinds = {kind.status: kind for kind in QsteadError.__subclasses__()}
-        kind = Unavailable if status in PASSING else kinds.get(status, QsteadError)
+        kind = Unavailable if status in RETRY_STATUSES else _ERRORS.get(status, QsteadError)
         foreign = f"{self.url} answered {status} {response.reason_phrase}, and not as qstead does"
         error = kind(problem.get("detail", foreign))
-        error.status, error.field = status, problem.get("field")
+        error.status = status
+        error.field = problem.get("field")
         return error
 
 
@@ -140,7 +175,7 @@ def segment(name: str) -> str:
     return quote(name, errors="replace")
 
 
-def _address(url: str) -> httpx.URL:
+def _parse_url(url: str) -> httpx.URL:
     with suppress(httpx.InvalidURL, UnicodeError):
         address = httpx.URL(url)
         if address.scheme in ("http", "https") and address.host and (address.port or 0) < 2**16:
@@ -148,11 +183,11 @@ def _address(url: str) -> httpx.URL:
     raise Invalid(f"{quoted(url)} must be like http://127.0.0.1:8000", "url")
 
 
-def _keyed(key: str | None) -> dict[str, str]:
+def _idempotency_header(key: str | None) -> dict[str, str]:
     return {"Idempotency-Key": quote(key) if key else uuid.uuid4().hex}
 
 
-def _plain(value: Any) -> Any:
+def _to_json(value: Any) -> Any:
     """What `json` does not know: numpy's and pandas's values, ranges, generators and the like."""
     if hasattr(value, "tolist"):
         return value.tolist()
@@ -192,7 +227,9 @@ class _Upload:
     """The rest of a file, as a body that begins again with each try."""
 
     def __init__(self, file: IO[bytes], progress: Progress | None) -> None:
-        self.file, self.progress, self.start = file, progress, file.tell()
+        self.file = file
+        self.progress = progress
+        self.start = file.tell()
         self.size = file.seek(0, os.SEEK_END) - self.start
 
     def __iter__(self) -> Iterator[bytes]:

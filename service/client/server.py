@@ -1,6 +1,5 @@
 """A server: its agents, runs and environments."""
 
-import itertools
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -53,8 +52,11 @@ class Client:
     def free_name(self, stem: str) -> str:
         """The first of STEM, STEM-2, STEM-3 and so on that no agent has."""
         taken = {agent["name"] for agent in self.agents()}
-        names = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
-        return next(name for name in names if name not in taken)
+        name, number = stem, 1
+        while name in taken:
+            number += 1
+            name = f"{stem}-{number}"
+        return name
 
     def create(
         self, /, name: str, algorithm: shapes.Algorithm, **settings: Unpack[shapes.Settings]
@@ -65,7 +67,7 @@ class Client:
 
     def create_from_fis(self, name: str, file: File, *, progress: Progress | None = None) -> Agent:
         """An fql agent that starts from a Sugeno rule base."""
-        self._api.upload("POST", "/agents/from-fis", file, progress, name=name)
+        self._api.upload("POST", "/agents/from-fis", file, progress, {"name": name})
         return self.agent(name)
 
     def create_from_archive(
@@ -97,6 +99,13 @@ class Client:
     def environments(self) -> Iterator[shapes.Json]:
         return self._api.items("/environments")
 
-    def request(self, method: str, path: str, body: object = None, **query: Any) -> Any:
-        """Any other route under /v1, such as /experiments, with the same retries and errors."""
-        return self._api.write(method, path, body, None, **query)
+    def request(
+        self, method: str = "", path: str = "", /, body: object = None, **query: Any
+    ) -> Any:
+        """Any other route under /v1, such as /experiments, with the same retries and errors.
+
+        Keywords are query parameters. So are `method` and `path`, if both were given by position.
+        """
+        method = method or query.pop("method")
+        path = path or query.pop("path")
+        return self._api.write(method, path, body, query=query)

@@ -186,6 +186,35 @@ class Run(TypedDict):
     finished_at: str | None
 
 
+class ImportOptions(TypedDict, total=False):
+    """How a log is read and learned. None is the same as leaving an option out."""
+
+    state: str | None
+    action: str | None
+    reward: str | None
+    cost: str | None
+    rewards: str | None
+    next_state: str | None
+    next_action: str | None
+    terminated: str | None
+    truncated: str | None
+    terminal: str | None
+    continuing: bool | None
+    episode: str | None
+    order_by: str | None
+    decimal: str | None
+    day_first: bool | None
+    method: str | None
+    dry_run: bool | None
+    replace: bool | None
+
+
+class TableOptions(TypedDict, total=False):
+    decimal: str | None
+    tried_only: bool | None
+    format: str | None
+
+
 class _Import(TypedDict):
     id: str
     method: Literal["fit", "replay"]

@@ -1,0 +1,307 @@
+"""Every option of every command is passed, and has its effect.
+
+The last test reads this file, and fails if a command has an option that no call here passes.
+"""
+
+import json
+import secrets
+import socket
+import sqlite3
+import zipfile
+from contextlib import closing
+
+import click
+import psutil
+import pytest
+from click.testing import CliRunner
+
+from service.cli import main
+from service.cli.remote import SHARED_OPTIONS
+from tests.calls import calls_in
+from tests.postgres import free_port
+from tests.proxies import FlakyProxy
+from tests.samples import COMMUTE, DATA, ODD_EVENTS, ODD_TRANSITIONS
+from tests.servers import QSTEAD, Agent, Api, Process, eventually
+
+
+@pytest.fixture
+def api(keyed_server):
+    return keyed_server.api
+
+
+@pytest.fixture
+def name():
+    return f"o{secrets.token_hex(5)}"
+
+
+@pytest.fixture
+def qstead(keyed_server):
+    """Runs a command in this process. Gives its JSON, or with `fails` its error."""
+    variables = {
+        "QSTEAD_URL": keyed_server.url,
+        "QSTEAD_API_KEY": keyed_server.settings["api_key"],
+        "QSTEAD_JSON": "1",
+        "OPENBLAS_NUM_THREADS": "1",  # Or the command would leave it set in this process.
+    }
+
+    def run(*arguments, stdin=None, fails=False, as_text=False, env=None):
+        result = CliRunner().invoke(
+            main,
+            [str(argument) for argument in arguments],
+            input=stdin,
+            env=variables | (env or {}),
+            catch_exceptions=False,
+        )
+        assert (result.exit_code != 0) == fails, result.output
+        if fails:
+            return result.stderr
+        return result.stdout if as_text else json.loads(result.stdout)
+
+    return run
+
+
+# The options that every client command shares
+
+CLIENT_COMMANDS = [
+    command for command in main.commands.values() if SHARED_OPTIONS[0] in command.params
+]
+
+
+@pytest.mark.parametrize("command", CLIENT_COMMANDS, ids=lambda command: command.name)
+def test_every_client_command_heeds_url_and_retries(qstead, keyed_server, command):
+    required = [p for p in command.params if isinstance(p, click.Argument) and p.required]
+    with FlakyProxy(keyed_server.url) as proxy:
+        proxy.faults += [(503, {})] * 9
+        arguments = [command.name, *["x"] * len(required)]
+        error = qstead(*arguments, f"--url={proxy.url}", "--retries=1", fails=True)
+    assert f"{proxy.url} answered 503" in error
+    assert len(proxy.seen) == 2
+
+
+def test_api_key_and_json(qstead, api, keyed_server):
+    agent, key = api.agent("td0"), keyed_server.settings["api_key"]
+    unset = {"QSTEAD_API_KEY": None, "QSTEAD_JSON": None}
+    assert "key is missing" in qstead("agents", agent.name, env=unset, fails=True)
+    assert qstead("agents", agent.name, f"--api-key={key}", "--json", env=unset) == agent.get()
+
+
+def test_timeout(qstead):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        error = qstead("agents", f"--url={url}", "--timeout=1", "--retries=0", fails=True)
+    assert "timed out" in error
+
+
+# Reading
+
+
+def test_value_and_rules(qstead, api, name):
+    qstead("import", name, DATA / "fan.fis")
+    assert not qstead("value", name, "[25,40]")[0].get("rules")
+    assert len(qstead("value", name, "[25,40]", "--explain")[0]["rules"]) == 4
+
+    every = qstead("rules", name)
+    hot = [rule for rule in every if "hot" in rule["condition"]]
+    assert 0 < len(hot) < len(every)
+    assert qstead("rules", name, "--search=hot") == hot
+    assert qstead("rules", name, "--limit=2") == every[:2]
+    assert qstead("rules", name, "--visited") == []
+    Agent(api, name).learn({"state": [25, 40], "action": 2, "reward": 1, "terminated": True})
+    assert len(qstead("rules", name, "--visited")) == 4
+
+
+def test_export(qstead, api, tmp_path):
+    agent = api.agent("q_learning", actions=["left", "right"], alpha=1)
+    agent.learn({"state": "a", "action": "right", "reward": 2, "terminated": True})
+    wide = qstead("export", agent.name, "--wide", as_text=True)
+    assert wide.splitlines() == ["state,left,right", "a,,2.0"]
+    qstead("export", agent.name, tmp_path / "agent.bin", "--format=zip")
+    assert zipfile.is_zipfile(tmp_path / "agent.bin")
+
+
+# Training
+
+
+def test_train(qstead, api, name):
+    first = qstead(
+        "train",
+        name,
+        "--environment=CliffWalking-v1",
+        "--algorithm=sarsa",
+        "--set=gamma=0.75",
+        "--episodes=7",
+        "--evaluate=3",
+    )
+    info = Agent(api, name).get()
+    assert (info["environment"], info["algorithm"]) == ("CliffWalking-v1", "sarsa")
+    assert (info["gamma"], info["episodes"]) == (0.75, 7)
+    assert len(first["evaluation"]["returns"]) == 3
+
+    second = qstead("train", name, "--episodes=500", "--target-return=-1e9", "--evaluate=0")
+    assert (second["run"]["reached_target"], second["run"]["episodes_done"]) == (True, 10)
+    assert second["evaluation"] is None
+
+
+@pytest.mark.parametrize("setting", ["self", "method", "path", "body", "key", "file", "client"])
+def test_a_setting_named_like_one_of_our_parameters_reaches_the_server(qstead, name, setting):
+    for command in ["train", name, "--environment=Taxi-v4"], ["import", name, "-"]:
+        error = qstead(*command, "--algorithm=q_learning", f"--set={setting}=1", fails=True)
+        assert f"{setting}: is not a known field" in error
+
+
+# Importing
+
+
+def test_import_names_the_columns_of_transitions(qstead, api):
+    agent = api.agent("sarsa", actions=["left", "right"], alpha=1, gamma=0.5, initial_value=0)
+    agent.learn({"state": "b", "action": "right", "reward": 10, "terminated": True})
+    report = qstead(
+        "import",
+        agent.name,
+        "-",
+        "--episode=trip",
+        "--state=from",
+        "--action=did",
+        "--reward=got",
+        "--next-state=to",
+        "--next-action=then",
+        "--terminated=ended",
+        "--truncated=cut",
+        "--method=replay",
+        stdin=ODD_TRANSITIONS,
+    )
+    assert (report["method"], report["episodes"]) == ("replay", 2)
+    assert (report["terminated"], report["truncated"]) == (1, 1)
+    assert agent.value("a")["action_values"]["left"] == 1 + 0.5 * 10
+    assert agent.value("b")["action_values"]["right"] == 4
+
+
+def test_import_settles_what_a_file_leaves_in_doubt(qstead, api):
+    events = ["import", api.agent("td0").name, "-", "--state=page", "--dry-run"]
+
+    def first_transition(report):
+        [transition] = report["preview"]
+        return transition["state"], transition["reward"]
+
+    european = qstead(
+        "import",
+        *events[1:],
+        "--cost=fare",
+        "--order-by=when",
+        "--continuing",
+        "--day-first",
+        "--decimal=comma",
+        stdin=ODD_EVENTS,
+    )
+    american = qstead(
+        "import",
+        *events[1:],
+        "--reward=fare",
+        "--order-by=when",
+        "--continuing",
+        "--month-first",
+        "--decimal=point",
+        stdin=ODD_EVENTS,
+    )
+    assert first_transition(european) == ("b", -2.5)
+    assert first_transition(american) == ("a", 1500)
+
+
+JOURNEYS = [DATA / "journeys.csv", "--episode=user_id", "--order-by=timestamp", "--state=event"]
+
+
+def test_import_makes_an_agent_and_rewards_reaching_a_state(qstead, api, name):
+    report = qstead(
+        "import",
+        name,
+        *JOURNEYS,
+        "--rewards=paid:3",
+        "--terminal=paid",
+        "--algorithm=td0",
+        "--set=gamma=0.5",
+    )
+    assert (report["terminated"], report["truncated"]) == (2, 1)
+    values = [Agent(api, name).value(state)["value"] for state in ("cart", "home")]
+    assert values == pytest.approx([3, 1.5])
+
+
+def test_import_dry_run_and_replace(qstead, api):
+    agent = api.agent("td0", gamma=1)
+    agent.learn(*COMMUTE)
+    log = [agent.name, *JOURNEYS, "--rewards=paid:1"]
+    assert "replace" in qstead("import", *log, fails=True)
+    assert qstead("import", *log, "--replace", "--dry-run")["applied"] == 0
+    assert agent.get()["version"] == 1
+    assert qstead("import", *log, "--replace")["snapshot"] == "before-fit-1"
+    assert agent.value("home")["value"] == pytest.approx(0.5)
+
+
+def test_import_as_says_what_a_file_is(qstead, api, name, tmp_path):
+    fan = qstead("import", name, "-", "--as=fis", stdin=(DATA / "fan.fis").read_bytes())
+    qstead("export", name, tmp_path / "fan", "--format=zip")
+    assert qstead("import", f"{name}-2", tmp_path / "fan", "--as=agent")["rules"] == fan["rules"]
+
+    agent, table = api.agent("td0"), "state;value\na;1,500\n"
+    qstead("import", agent.name, "-", "--as=table", "--decimal=comma", stdin=table)
+    assert agent.value("a")["value"] == 1.5
+    error = qstead("import", agent.name, "-", "--as=table", "--month-first", fails=True)
+    assert "--month-first does not go with --as table" in error
+
+    (tmp_path / "log.zip").write_text("state,reward,next_state\na,1,\n")
+    assert qstead("import", api.agent("td0").name, tmp_path / "log.zip", "--as=log")["applied"] == 1
+
+
+# The commands that open the database
+
+
+def launch(*arguments):
+    """A real process, whose QSTEAD_DATABASE_URL is of no use unless an option overrides it."""
+    *first, last = arguments
+    return Process(last, "sqlite:////no/such/folder/q.db", program=[*QSTEAD, *first])
+
+
+def test_migrate_serve_and_worker(tmp_path):
+    file, port = tmp_path / "chosen.db", free_port()
+    with launch("migrate", f"--database-url=sqlite:///{file}") as migration:
+        assert migration.process.wait() == 0, migration.log()
+    with closing(sqlite3.connect(file)) as database:
+        assert database.execute("SELECT count(*) FROM state_values").fetchone() == (0,)
+
+    with (
+        launch(
+            "serve",
+            f"--database-url=sqlite:///{file}",
+            "--host=localhost",
+            f"--port={port}",
+            "--no-worker",
+        ) as server,
+        Api(f"http://localhost:{port}") as api,
+    ):
+        eventually(lambda: "Serving on" in server.log() or server.process.poll() is not None)
+        assert f"Serving on http://localhost:{port}" in server.log()
+        run = api.agent("td0", environment="Commute-v0").post("/runs", episodes=1)
+        assert psutil.Process(server.process.pid).children() == []
+        with launch("worker", f"--database-url=sqlite:///{file}"):
+            assert api.ended(f"/runs/{run['id']}")["status"] == "succeeded"
+
+
+def test_every_option_is_passed_above():
+    shared = {flag for option in SHARED_OPTIONS for flag in option.opts}
+    passed, passed_to_any = set(), set()
+    for function, texts, _ in calls_in(__file__):
+        if function in ("qstead", "launch"):
+            flags = {text.partition("=")[0] for text in texts}
+            passed_to_any |= flags
+            passed |= {(texts[0], flag) for flag in flags}
+
+    existing = {
+        (command.name, flag)
+        for command in main.commands.values()
+        for option in command.params
+        if isinstance(option, click.Option) and not option.hidden
+        for flag in option.opts + option.secondary_opts
+        if flag not in shared
+    }
+    assert ("import", "--method") in existing
+    assert existing - passed == set()
+    assert shared - passed_to_any == set()
