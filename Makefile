@@ -2,14 +2,27 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: run test lint format bench study faults up down
+FAST_TESTS := tests/learning tests/formats tests/agents/test_learn.py \
+	tests/api/test_bad_input.py tests/api/test_routing.py
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+.PHONY: run check test compile lint format bench study faults up down
 
 run: .venv/.base  ## Serve on http://127.0.0.1:8000.
 	$(BIN)/qstead serve
 
-test: lint  ## Every check and test.
+check: lint compile  ## Lint, types and the fast tests, on SQLite alone.
+	$(PYTEST) --quiet -m 'not postgres' $(FAST_TESTS)
+
+test: lint compile  ## Every check and test.
+	$(PYTEST) $(ARGS)
+
+# The tests start hundreds of processes. With no cached bytecode, each takes over twice as long.
+check test: export PYTHONDONTWRITEBYTECODE :=
+
+# Once, before the tests' processes would each do it.
+compile: .venv/.dev
 	$(BIN)/python -c 'from service.runs.warmup import warm_up; warm_up()'
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -1,5 +1,6 @@
 import os
 import secrets
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -30,21 +31,40 @@ def postgres():
         yield found
 
 
-@pytest.fixture(scope="session", params=["sqlite", "postgres"])
-def new_database(request, tmp_path_factory):
+@pytest.fixture(
+    scope="session", params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)]
+)
+def database_kind(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def new_database(request, database_kind, tmp_path_factory):
     """Gives the URL of an empty database. A test that uses it runs on both kinds."""
-    if request.param == "postgres":
+    if database_kind == "postgres":
         return request.getfixturevalue("postgres").new_database
     folder = tmp_path_factory.mktemp("sqlite")
     return lambda: f"sqlite:///{folder}/{secrets.token_hex(4)}.db"
 
 
 @pytest.fixture(scope="session")
-def server(new_database):
+def shared_servers():
+    """By kind of database. pytest would restart `server` whenever the kind changed."""
+    servers = {}
+    yield servers
+    with ExitStack() as running:
+        for server in servers.values():
+            running.push(server)
+        for server in servers.values():
+            assert "A request failed" not in server.log()
+
+
+@pytest.fixture(scope="session")
+def server(shared_servers, database_kind, new_database):
     """Shared by the tests, which keep apart by their agents' names."""
-    with Server(new_database()) as running:
-        yield running
-        assert "A request failed" not in running.log()
+    if database_kind not in shared_servers:
+        shared_servers[database_kind] = Server(new_database())
+    return shared_servers[database_kind].wait()
 
 
 @pytest.fixture(scope="session")
