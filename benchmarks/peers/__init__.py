@@ -19,8 +19,7 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THRE
 def run(script: str, *arguments: str) -> dict[str, Any]:
     """Run a script of this package and return its JSON, as in `run("speed.py", "vowpal_learn")`."""
     path = (HERE / script).with_suffix(".py")
-    neural = path.stem == "neural" or "sb3_cartpole" in arguments
-    command = [_python("neural" if neural else "classic"), path, *arguments]
+    command = [_python("neural" if path.stem == "neural" else "classic"), path, *arguments]
     return json.loads(subprocess.check_output(command, env=os.environ | ONE_THREAD))
 
 

@@ -1,6 +1,6 @@
 """Print the speed of one in-process reference as JSON: `speed.py NAME`.
 
-Each reference imports its own library, because no one environment holds them all.
+Each reference imports its own library, so that the other is not loaded while it is timed.
 """
 
 import json
@@ -8,7 +8,6 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -72,6 +71,7 @@ def mushroom_update() -> Result:
 def vowpal_learn() -> Result:
     """The delta rule with one feature a table cell, which is quicker than a contextual bandit.
 
+    It regresses on the reward and looks at no next state, so it does less than a TD update.
     `value` is for examples parsed beforehand, and `from_text` includes the parsing.
     """
     from vowpalwabbit import Workspace
@@ -153,24 +153,6 @@ def mushroom_mountain_car() -> Result:
     return mushroom_training(agent, car, steps=1000)
 
 
-def sb3_cartpole() -> Result:
-    """Wall time of the Zoo's DQN, until ten episodes average 497 or 50,000 steps are spent."""
-    from neural import MARKS, SEEDS, Finished, Score, dqn
-
-    score = Score(MARKS["CartPole-v1"], budget=50_000)
-    train, _ = dqn("CartPole-v1", SEEDS[0], score)
-    start = time.perf_counter()
-    with suppress(Finished):
-        train()
-    return {
-        "value": round(time.perf_counter() - start, 1),
-        "unit": "s",
-        "library": release("stable-baselines3"),
-        "steps": score.steps,
-        "solved": score.reached,
-    }
-
-
 REFERENCES = {
     reference.__name__: reference
     for reference in (
@@ -178,7 +160,6 @@ REFERENCES = {
         vowpal_learn,
         mushroom_taxi,
         mushroom_mountain_car,
-        sb3_cartpole,
     )
 }
 

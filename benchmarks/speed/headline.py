@@ -13,6 +13,7 @@ import gymnasium
 import httpx
 
 from benchmarks import peers
+from benchmarks.speed import plain_loop
 from benchmarks.speed.tools import ACTIONS, columns, poster, run_seconds, seconds, url_of, wrk
 from tests.postgres import free_port
 from tests.servers import Server, eventually
@@ -76,12 +77,13 @@ def requests(server: Server) -> Figures:
 
 
 def batches(server: Server) -> Figures:
+    """Vowpal Wabbit's update is a regression on the reward, with no next state: it is not TD."""
     fastest = max(peer("mushroom_update"), peer("vowpal_learn", "from_text"))
     table = server.api.agent("q_learning", actions=ACTIONS)
     rate = 10_000 / seconds(poster(table, "/transitions", columns=columns(10_000)), 60)
     yield "Batches of 10,000, 500×6 table / the faster peer's update", beside(rate, fastest)
     yield (
-        "The same / Vowpal Wabbit on examples parsed beforehand",
+        "The same / Vowpal Wabbit, parsed beforehand (not TD)",
         beside(rate, peer("vowpal_learn")),
     )
 
@@ -89,7 +91,7 @@ def batches(server: Server) -> Figures:
     plain = {"alpha": 0.1, "trace_decay": 0, "replay": 0, "initial_value": 0}
     fuzzy = server.api.agent("fql", actions=[0, 1], inputs=inputs, **plain)
     rate = 10_000 / seconds(poster(fuzzy, "/transitions", columns=columns(10_000, inputs=4)), 40)
-    yield "The same for plain FQL, four inputs", beside(rate, fastest)
+    yield "FQL with four inputs and no replay / the faster peer's update", beside(rate, fastest)
 
 
 def bare_cartpole(steps: int = 200_000) -> float:
@@ -115,10 +117,9 @@ def runs(server: Server) -> Figures:
         )
         return run["steps"] / run_seconds(run)
 
-    yield (
-        "Taxi run / MushroomRL's Q-learning",
-        beside(rate("q_learning", "Taxi-v4", 1_000_000), peer("mushroom_taxi")),
-    )
+    ours = rate("q_learning", "Taxi-v4", 1_000_000)
+    yield "Taxi run / a plain compiled loop", beside(ours, plain_loop.steps_per_second(1_000_000))
+    yield "Taxi run / MushroomRL's Q-learning, in Python", beside(ours, peer("mushroom_taxi"))
     ours = rate("fql", "MountainCar-v0", 2_000)
     yield "FQL MountainCar run / MushroomRL's SARSA(λ)", beside(ours, peer("mushroom_mountain_car"))
     yield (
@@ -132,8 +133,4 @@ def solving(server: Server) -> Figures:
     ours = statistics.median(
         run_seconds(agent.run(episodes=500, target_return=497)) for agent in agents
     )
-    theirs = peer("sb3_cartpole")
-    yield (
-        "Seconds to a solved CartPole, SB3's DQN / ours",
-        f"{theirs:.0f} / {ours:.2f} = {theirs / ours:.0f}×",
-    )
+    yield "Seconds to a solved CartPole, FQL with its preset", f"{ours:.2f}"

@@ -78,7 +78,7 @@ def interfaces(server: Server) -> Figures:
     works: list[tuple[str, int, Callable[[int], Work]]] = [
         ("transitions as rows", 10_000, rows),
         ("transitions as columns, 100,000 states", 10_000, spread),
-        ("transitions to default FQL, two inputs", 10_000, fuzzy),
+        ("transitions to FQL with replay, two inputs", 10_000, fuzzy),
         ("steps of FQL on CartPole", 1_000, step),
         ("states in a query", 1_000, query),
         ("episodes of MountainCar evaluated", 100, evaluate),

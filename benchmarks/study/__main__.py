@@ -3,17 +3,17 @@
 import argparse
 import tempfile
 
-from benchmarks.study import comparison, noise, targets
+from benchmarks.study import comparison, noise, presets
 from tests.servers import Server
 
 PARTS = {
     part.__name__: part
     for part in (
-        targets.fuzzy,
-        targets.blended,
-        targets.tabular,
-        targets.cliff,
-        targets.defaults,
+        presets.fuzzy,
+        presets.blended,
+        presets.tabular,
+        presets.cliff,
+        presets.generic,
         comparison.comparison,
         noise.noise,
     )

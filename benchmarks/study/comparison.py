@@ -24,7 +24,7 @@ def designs(environment: str) -> dict[str, tuple[dict[str, Any], int]]:
     plain = {"alpha": 0.1, "epsilon": {"start": 0.3, "decay": 0.98}, "gamma": 0.99}
     plain |= {"trace_decay": 0, "replay": 0, "initial_value": 0}
     return {
-        "FQL, default": ({"algorithm": "fql", "environment": environment}, FUZZY_EPISODES),
+        "FQL, tuned preset": ({"algorithm": "fql", "environment": environment}, FUZZY_EPISODES),
         "The study's rules, our preset's rates": (published, FUZZY_EPISODES),
         "The study's rules, plain update": (published | plain, FUZZY_EPISODES),
         "Q-learning, binned": ({"algorithm": "q_learning", "environment": environment}, EPISODES),

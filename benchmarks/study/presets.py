@@ -28,7 +28,7 @@ def fuzzy(api: Api, seeds: range) -> None:
         "Episodes trained",
         "Greedy: median, worst",
     ]
-    table("Default FQL", [*header, "Greedy seeds"], rows)
+    table("FQL with each task's preset", [*header, "Greedy seeds"], rows)
 
 
 def blended(api: Api, seeds: range) -> None:
@@ -79,7 +79,7 @@ def cliff(api: Api, seeds: range) -> None:
     )
 
 
-def defaults(_: Api, seeds: range) -> None:
+def generic(_: Api, seeds: range) -> None:
     rows: list[list[object]] = []
     for task in tasks.TUNED_ON + tasks.HELD_OUT:
         scores, role = (
@@ -95,4 +95,4 @@ def defaults(_: Api, seeds: range) -> None:
                 np.sum(scores >= 0.9),
             ]
         )
-    table("Defaults on other problems", ["Task", "Role", "Median", "Worst", "Seeds at 90%"], rows)
+    table("FQL with no preset", ["Task", "Role", "Median", "Worst", "Seeds at 90%"], rows)
