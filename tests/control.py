@@ -5,10 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
-from service.agents import defaults, learn
-from service.runtime.agent import Agent, blank_checkpoint
-from service.schemas.agents import AgentOptions
-from service.spec.agent_spec import AgentSpec
+from tests.in_process import new_agent, teach
 
 TRANSITIONS = 2_400
 
@@ -22,18 +19,17 @@ class InProcess:
     """What decisions and outcomes do, without the HTTP."""
 
     def __init__(self, design):
-        spec = AgentSpec(defaults.resolve(AgentOptions(**design), None))
-        self.agent, self.decided = Agent(spec, blank_checkpoint(spec)), 0
+        self.agent, self.decided = new_agent(**design), 0
 
     def decide(self, state, explore):
-        choice, _ = self.agent.decide(state, [0], self.decided, explore)
+        spec = self.agent.spec
+        choice, _ = self.agent.decide(state, spec.mask(None, ""), explore, self.decided)
         self.decided += explore
-        self.last = {"state": state, "action": self.agent.spec.action(choice)}
+        self.last = {"state": state, "action": spec.shown_action(choice.action, choice.amount)}
         return self.last["action"]
 
     def report(self, **outcome):
-        columns = {name: [value] for name, value in (self.last | outcome).items()}
-        learn.feed(self.agent, learn.encode(self.agent.spec, columns, "{name}"), [], "")
+        teach(self.agent, self.last | outcome)
 
 
 def train(learner, task, seed, scale=1):

@@ -2,12 +2,13 @@
 
 import sqlalchemy as sa
 
+from service.agents.values import TableSlice
 from service.errors import Invalid
-from service.learning.features import FUZZY
+from service.learning import td_errors
 from service.runtime.paging import page
 from service.runtime.store import Store
-from service.runtime.values import Json, Rows
 from service.schemas import limits
+from service.schemas.common import Json
 from service.schemas.learning import ErrorHistory
 from service.schemas.runs import Curve
 from service.spec.agent_spec import AgentSpec
@@ -21,15 +22,15 @@ def rows(
     with store.database.read() as connection:
         agent_row = agents.get(connection, name)
         spec = AgentSpec(agents.config(connection, agent_row.id))
-        if sentences and spec.space.kind != FUZZY:
-            raise Invalid("only an fql agent has rules", "algorithm")
+        if sentences and not spec.space.is_fuzzy:
+            raise Invalid("only an agent whose inputs have fuzzy `sets` has rules", "inputs")
         limit = min(limit, limits.REPLY_VALUES // spec.columns)
         states = checkpoints.states_after(
             connection, agent_row.id, after, search, visited, limit + 1
         )
         found = checkpoints.excerpt(connection, agent_row.id, states.number.tolist())
     assert found
-    table = Rows.of(spec, found, states.number)
+    table = TableSlice.of_excerpt(spec, found, states.number)
     items = table.sentences(states.label) if sentences else table.listed(states.label)
     return page(items, limit, lambda _: states.number[limit - 1])
 
@@ -52,7 +53,7 @@ def curve(store: Store, name: str, points: int) -> Curve:
 
 
 def played(connection: sa.Connection, agent_id: int) -> int:
-    return int(agents.progress(connection, agent_id)[0]["played"])
+    return int(agents.counters(connection, agent_id)[0]["played"])
 
 
 def mean_returns(
@@ -67,9 +68,9 @@ def mean_returns(
 
 def errors(store: Store, name: str) -> ErrorHistory:
     with store.database.read() as connection:
-        progress, _ = agents.progress(connection, agents.get(connection, name).id)
-    ends = _ends(progress["updates"], 1 << progress["merges"])
-    return ErrorHistory(updates=ends, mean_abs_td_error=progress["errors"][: len(ends)])
+        counters, _ = agents.counters(connection, agents.get(connection, name).id)
+    ends, means = td_errors.history(counters)
+    return ErrorHistory(updates=ends, mean_abs_td_error=means)
 
 
 def _ends(last: int, width: int) -> list[int]:

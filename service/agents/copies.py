@@ -33,7 +33,7 @@ def snapshot(store: Store, name: str, asked: Named, key: IdempotencyKey | None) 
     def write(connection: sa.Connection, agent_row: AgentRow) -> Snapshot:
         if agent_row.id != seen.id:
             raise Conflict("the agent was replaced meanwhile; try again")
-        return keep(connection, seen, asked.name, packed, checkpoint.progress["updates"])
+        return keep(connection, seen, asked.name, packed, checkpoint.counters["updates"])
 
     return store.change(name, key, write)
 

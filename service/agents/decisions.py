@@ -1,6 +1,5 @@
 """Deciding now, and learning when the outcome arrives."""
 
-import hashlib
 import re
 import secrets
 import time
@@ -10,19 +9,21 @@ from typing import Any
 import numpy as np
 from pydantic_core import from_json, to_json
 
-from service.agents import learn
-from service.agents.learn import Experience
+from service.agents.query import check_explains
+from service.agents.values import TableSlice
 from service.errors import Conflict, Gone, Invalid, NotFound, quoted
-from service.learning.core import ACTION, BLEND, PICKED, VOTE
-from service.learning.features import FUZZY
+from service.learning.transitions import Transitions
 from service.runtime.idempotency import IdempotencyKey
 from service.runtime.paging import page
 from service.runtime.store import Store
-from service.runtime.values import Json, Rows
 from service.runtime.writer import LockedAgent, Write
+from service.schemas.common import Json
 from service.schemas.decisions import DecisionRequest, DecisionStatus, Outcome
 from service.schemas.labels import label
+from service.spec import batches
 from service.spec.agent_spec import AgentSpec
+from service.spec.batches import SentColumns
+from service.spec.columns import Location
 from service.storage import agents, decisions
 from service.storage.agents import AgentRow
 from service.storage.decisions import StoredDecision
@@ -37,20 +38,23 @@ async def decide(
         agent, spec = locked.agent, locked.agent.spec
         if spec.predicts:
             raise Invalid("a td0 agent predicts values and has no action to choose", "algorithm")
-        if request.explain and spec.space.kind != FUZZY:
-            raise Invalid("is only for fql agents", "explain")
+        if request.explain:
+            check_explains(spec)
         episode = None if request.episode is None else label(request.episode, "episode")
         mask = spec.mask(request.allowed_actions, "allowed_actions")
-        choice, probability = agent.decide(request.state, mask, locked.decided, request.explore)
+        choice, picks = agent.decide(request.state, mask, request.explore, locked.decided)
 
-        core, now = agent.learner.core, time.time()
         shown = {
-            "action": spec.action(choice),
-            "probability": None if spec.inference == BLEND else probability,
+            "action": spec.shown_action(choice.action, choice.amount),
+            "probability": None if spec.blends else choice.probability,
             "version": locked.version,
         }
-        picks = core.now[spec.layout.picks :].astype(int).tolist()
-        record = {"state": request.state, "episode": episode, "picks": picks, "created_at": now}
+        record = {
+            "state": request.state,
+            "episode": episode,
+            "picks": picks.tolist(),
+            "created_at": time.time(),
+        }
         locked.decided += 1
         expires_at = decisions.clock(locked.agent_row) + spec.config.decision_ttl
         text = to_json(shown | record).decode()
@@ -62,8 +66,10 @@ async def decide(
 
         reply = {"id": _id(stored), **shown, "expires_at": _expiry(locked.agent_row, stored)}
         if request.explain:
-            touched, weights = spec.space.fire(spec.space.points([request.state], "state"))
-            reply["rules"] = Rows.within(spec, core.table, touched).fired(touched[0], weights[0])
+            point = spec.space.points([request.state], Location.single("state"))
+            rows, weights = spec.space.features.fire(point)
+            table = TableSlice.of_policy(spec, agent.learner.state.policy, rows)
+            reply["rules"] = table.fired(rows[0], weights[0])
         return reply
 
     return await store.writer.submit(Write(name, write, key))
@@ -82,35 +88,37 @@ async def credit(
 
         record = from_json(stored.record)
         transition = _transition(locked.agent.spec, record, outcome)
-        content = transition.lines.tobytes() + to_json(transition.texts)
-        digest = hashlib.sha256(content).hexdigest()[:24]
         if status == "learned":
-            if record["outcome"] != digest:
+            # A decision that was learned by version 0.1 has no record of its outcome.
+            earlier = record.get("reported", outcome)
+            if not transition.equals(_transition(locked.agent.spec, record, earlier)):
                 raise Conflict("a different outcome of this decision has been learned already")
             return {"applied": 0, "version": locked.version}
 
-        learn.apply(locked, transition, "reward")
-        settled = to_json(record | {"outcome": digest}).decode()
+        locked.learn(transition, Location.single("reward"))
+        settled = to_json(record | {"reported": outcome}).decode()
         locked.keep(stored._replace(status="learned", record=settled, expires_at=time.time()))
         return {"applied": 1, "version": locked.version}
 
     return await store.writer.submit(Write(name, write, key, _number(decision)))
 
 
-def _transition(spec: AgentSpec, record: Json, outcome: Outcome) -> Experience:
+def _transition(spec: AgentSpec, record: Json, outcome: Outcome) -> Transitions:
     """If the advice was followed, each rule answers for its own pick; if not, for what was done."""
     applied, advised = outcome.get("applied_action"), record["action"]
     followed = applied is None or label(applied, "applied_action") == label(advised)
-    picked = followed and spec.inference != VOTE
+    sent = SentColumns.of_one({**outcome, "state": record["state"], "episode": record["episode"]})
     if not followed:
-        spec.actions.find(applied, "applied_action")
-    action = spec.actions.declared[0] if picked else advised if followed else applied
-    fields = {**outcome, "state": record["state"], "episode": record["episode"], "action": action}
-    transition = learn.encode(spec, {name: [v] for name, v in fields.items()}, "{name}")
-    if not picked:
-        return transition
-    transition.lines[0, ACTION] = PICKED
-    return transition._replace(lines=np.hstack([transition.lines, [record["picks"]]]))
+        action = spec.actions.find(applied, "applied_action")
+        return batches.checked(spec, sent, np.array([action], np.int16))
+    picks = np.array([record["picks"]], np.int16)
+    action = picks[0, 0] if spec.blends else spec.actions.find(advised, "action")
+    transition = batches.checked(spec, sent, np.array([action], np.int16))
+    if picks.size:
+        transition.picks = picks
+    if spec.blends:
+        transition.amount = np.array([advised], np.float64)
+    return transition
 
 
 def get(store: Store, name: str, decision: str) -> Json:

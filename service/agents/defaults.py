@@ -1,10 +1,10 @@
 """From what a client asked for to an agent's full settings."""
 
-from typing import Any
+from typing import Any, Literal
 
 from service.environments.catalog import Environment
 from service.errors import Invalid, quoted
-from service.schemas.agents import AgentOptions, Config, Input
+from service.schemas.agents import AgentChange, AgentOptions, Config, Input
 from service.schemas.common import Model
 from service.schemas.labels import label
 from service.spec.state_space import even_sets
@@ -44,25 +44,48 @@ def given(model: Model) -> dict[str, Any]:
     return {name: value for name, value in model if value is not None}
 
 
-def resolve(design: AgentOptions, environment: Environment | None) -> Config:
+def resolve(options: AgentOptions, environment: Environment | None) -> Config:
     """The algorithm's defaults, under the environment's preset, under what was asked."""
-    if not (algorithm := design.algorithm):
+    if not (algorithm := options.algorithm):
         raise Invalid("is missing", "algorithm")
     preset = environment.preset(algorithm).settings if environment else {}
     defaults = _COMMON | _UNSET | _BY_ALGORITHM.get(algorithm, _TABULAR)
-    if design.rules:
+    if options.rules:
         defaults |= _ADVISED
-    settings = defaults | preset | given(design)
+    settings = defaults | preset | _with_implied(given(options))
     config = Config.model_validate({name: settings[name] for name in Config.model_fields})
     if environment:
         config.actions = _actions_in(environment, config)
-        config.inputs = _inputs_in(environment, design.inputs, preset.get("inputs"))
+        config.inputs = _inputs_in(environment, options, preset.get("inputs"))
     if config.inputs:
         if len({item.name for item in config.inputs}) < len(config.inputs):
             raise Invalid("two inputs have one name; rename one", "inputs")
-        config.inputs = [_completed(config, i, item) for i, item in enumerate(config.inputs)]
+        cut = _cut(options)
+        config.inputs = [
+            _completed(item, cut, len(config.inputs), f"inputs[{i}]")
+            for i, item in enumerate(config.inputs)
+        ]
     check(config)
     return config
+
+
+def changed(config: Config, asked: AgentChange) -> Config:
+    changes = _with_implied(given(asked))
+    config = config.model_copy(update=changes)
+    check(config)
+    if "replay" in changes:
+        check_sample_mean(config)
+    return config
+
+
+def _with_implied(settings: dict[str, Any]) -> dict[str, Any]:
+    return {"replay": 0} | settings if settings.get("alpha") == "1/n" else settings
+
+
+def check_sample_mean(config: Config) -> None:
+    if config.alpha == "1/n" and config.replay:
+        detail = 'counts transitions again, so with it alpha "1/n" would not give the sample mean'
+        raise Invalid(f"{detail}; set it to 0, or give another alpha", "replay")
 
 
 def check(config: Config) -> None:
@@ -75,6 +98,8 @@ def check(config: Config) -> None:
         raise Invalid(f"{config.algorithm} needs them, or an environment", "actions")
     if config.algorithm == "fql" and not config.inputs:
         raise Invalid("fql needs them, or an environment that observes numbers", "inputs")
+    if config.rules and not all(item.sets for item in config.inputs or ()):
+        raise Invalid("name fuzzy sets, and this agent's inputs have bins", "rules")
     if config.policy not in (None, "uniform") and not config.environment:
         raise Invalid("acts in an environment, and this agent has none", "policy")
 
@@ -93,11 +118,25 @@ def _actions_in(environment: Environment, config: Config) -> list[Any]:
     return environment.actions
 
 
+def _cut(options: AgentOptions) -> Literal["sets", "bins"]:
+    """All the inputs have fuzzy sets, or all have bins. If none says, only fql has sets."""
+    inputs = options.inputs or []
+    with_sets = any(item.sets is not None for item in inputs)
+    for i, item in enumerate(inputs):
+        if item.bins is not None:
+            if with_sets:
+                detail = "does not go with `sets`; give all the inputs one or the other"
+                raise Invalid(detail, f"inputs[{i}].bins")
+            return "bins"
+    return "sets" if with_sets or options.algorithm == "fql" else "bins"
+
+
 def _inputs_in(
-    environment: Environment, asked: list[Input] | None, preset: list[dict[str, Any]] | None
+    environment: Environment, options: AgentOptions, preset: list[dict[str, Any]] | None
 ) -> list[Input] | None:
     """An input that lists no sets and has no range takes the preset's, or the observation's."""
     usual = [Input(**item) for item in preset] if preset else environment.inputs
+    asked = options.inputs
     if asked and len(asked) != len(usual):
         names = [item.name for item in usual]
         raise Invalid(f"the environment observes {len(usual)} numbers: {names}", "inputs")
@@ -107,23 +146,18 @@ def _inputs_in(
     ] or None
 
 
-def _completed(config: Config, i: int, item: Input) -> Input:
-    fuzzy, inputs = config.algorithm == "fql", len(config.inputs or ())
-    wrong, right = ("bins", "sets") if fuzzy else ("sets", "bins")
-    if getattr(item, wrong) is not None:
-        raise Invalid(f"{config.algorithm} agents take `{right}`", f"inputs[{i}].{wrong}")
-
+def _completed(item: Input, cut: Literal["sets", "bins"], inputs: int, field: str) -> Input:
     low, high, sets = item.low, item.high, item.sets
     if isinstance(sets, list):
         points = [point for one in sets for point in one.points]
         low, high = min(points) if low is None else low, max(points) if high is None else high
     if low is None or high is None:
         detail = f"{quoted(item.name)} has no bound; give it `low` and `high`"
-        raise Invalid(detail, f"inputs[{i}].{'low' if low is None else 'high'}")
+        raise Invalid(detail, f"{field}.{'low' if low is None else 'high'}")
     if low >= high:
-        raise Invalid(f"must be above `low`, {low:g}", f"inputs[{i}].high")
+        raise Invalid(f"must be above `low`, {low:g}", f"{field}.high")
 
-    if not fuzzy:
+    if cut == "bins":
         bins = item.bins or _BINS[min(inputs, len(_BINS)) - 1]
         return Input(name=item.name, low=low, high=high, bins=bins)
     if not isinstance(sets, list):

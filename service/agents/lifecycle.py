@@ -6,13 +6,13 @@ import sqlalchemy as sa
 from pydantic_core import from_json
 
 from service.agents import defaults
-from service.agents.policies import policy_of
+from service.agents.policies import behaviour_of
 from service.environments.catalog import Environment
 from service.errors import Conflict, Invalid, NotFound, quoted
 from service.formats import archive
 from service.learning.checkpoint import Checkpoint
-from service.runtime.agent import POLICY_PART, blank_checkpoint
 from service.runtime.idempotency import IdempotencyKey
+from service.runtime.loaded_agent import POLICY_ATTACHMENT
 from service.runtime.paging import page
 from service.runtime.store import Store
 from service.runtime.writer import check_idle
@@ -30,34 +30,37 @@ class Draft(NamedTuple):
     checkpoint: Checkpoint
 
 
-def create(store: Store, name: str, design: AgentOptions, key: IdempotencyKey | None) -> bytes:
+def create(store: Store, name: str, options: AgentOptions, key: IdempotencyKey | None) -> bytes:
     if reply := store.recall(key):
         return reply
-    made = draft(store, design)
+    made = draft(store, options)
     return store.change_catalog(
         key, lambda connection: info(connection, add(connection, name, made))
     )
 
 
-def draft(store: Store, design: AgentOptions) -> Draft:
-    environment = store.catalog.open(design.environment) if design.environment else None
-    spec = AgentSpec(defaults.resolve(design, environment))
-    checkpoint = blank_checkpoint(spec, first_states(environment))
+def draft(store: Store, options: AgentOptions) -> Draft:
+    environment = store.catalog.open(options.environment) if options.environment else None
+    spec = AgentSpec(defaults.resolve(options, environment))
+    defaults.check_sample_mean(spec.config)
+    checkpoint = spec.blank_checkpoint(first_states(environment))
     if isinstance(policy := spec.config.policy, PolicySpec):
         if (policy.table is None) == (policy.agent is None) or (
             policy.snapshot and not policy.agent
         ):
             raise Invalid("give either `table`, or `agent` with any `snapshot`", "policy")
         if policy.agent:
-            checkpoint.parts[POLICY_PART] = _copy_policy(store, spec, policy.agent, policy.snapshot)
+            checkpoint.attachments[POLICY_ATTACHMENT] = _copy_policy(
+                store, spec, policy.agent, policy.snapshot
+            )
         else:
-            policy_of(spec, b"")
+            behaviour_of(spec, b"")
             _check_policy_states(environment, policy)
     return Draft(spec, checkpoint)
 
 
 def first_states(environment: Environment | None) -> list[str]:
-    return environment.finite.labels if environment and environment.finite else []
+    return environment.first_states if environment else []
 
 
 def _check_policy_states(environment: Environment | None, policy: PolicySpec) -> None:
@@ -73,12 +76,8 @@ def _copy_policy(store: Store, spec: AgentSpec, name: str, snapshot: str | None)
     except NotFound as error:
         raise Invalid(error.detail, "policy") from None
     check_guides(AgentSpec(config), spec)
-    table = Checkpoint(
-        checkpoint.progress | {"played": 0},
-        checkpoint.tried_only,
-        checkpoint.states,
-        checkpoint.cells,
-    )
+    unplayed = checkpoint.counters | {"played": 0, "remembered": 0, "open_episodes": 0}
+    table = Checkpoint(unplayed, checkpoint.tried_only, checkpoint.states, checkpoint.cells)
     return archive.pack(archive.entries_of(config, table))
 
 
@@ -137,14 +136,14 @@ def listed(store: Store, after: str, limit: int) -> dict[str, Any]:
 
 
 def _info(row: Row) -> AgentInfo:
-    config, progress = from_json(row.config), from_json(row.progress)
+    config, counters = from_json(row.config), from_json(row.counters)
     names = [item["name"] for item in config["inputs"] or ()]
     return AgentInfo(
         name=row.name,
         version=row.version,
-        updates=progress["updates"],
-        episodes=progress["episodes"],
-        out_of_range=dict(zip(names, progress["out_of_range"], strict=True)),
+        updates=counters["updates"],
+        episodes=counters["episodes"],
+        out_of_range=dict(zip(names, counters["out_of_range"], strict=True)),
         active_run=row.active_run,
         created_at=row.created_at,
         **config,
@@ -155,12 +154,11 @@ def change(store: Store, name: str, asked: AgentChange, key: IdempotencyKey | No
     def write(connection: sa.Connection, agent_row: AgentRow) -> AgentInfo:
         check_idle(agent_row)
         old = agents.config(connection, agent_row.id)
-        new = old.model_copy(update=defaults.given(asked))
-        defaults.check(new)
+        new = defaults.changed(old, asked)
         agents.reconfigure(connection, agent_row, AgentSpec(new).config)
         (decisions.pause if new.frozen else decisions.resume)(connection, agent_row)
         if (new.trace_decay, new.replay) != (old.trace_decay, old.replay):
-            checkpoints.erase_traces(connection, agent_row.id)
+            checkpoints.erase_open_episodes(connection, agent_row.id)
         return info(connection, agent_row)
 
     return store.change(name, key, write)

@@ -8,12 +8,10 @@ import sqlalchemy as sa
 
 from service.agents import lifecycle
 from service.errors import Conflict, Invalid
-from service.formats.tables import Values, read_table, write_csv, write_json, write_parquet
+from service.formats.tables import TableFile, read_table, write_csv, write_json, write_parquet
 from service.learning.checkpoint import Cells, Checkpoint, States
-from service.learning.core import ERROR_BUCKETS
-from service.learning.features import BINS, FUZZY, LABELS
-from service.runtime.agent import POLICY_PART, blank_checkpoint
 from service.runtime.idempotency import IdempotencyKey
+from service.runtime.loaded_agent import POLICY_ATTACHMENT
 from service.runtime.store import Store
 from service.schemas.imports import Decimal, LoadedTable, TableFormat
 from service.spec.agent_spec import AgentSpec
@@ -42,21 +40,20 @@ class SeenAgent(NamedTuple):
 
     def checkpoint(self, labels: list[str], cells: Cells, updates: int) -> Checkpoint:
         """Of the agent with these cells and no other past. `labels` begin with `first_states`."""
-        checkpoint, space = blank_checkpoint(self.spec, labels), self.spec.space
-        checkpoint.cells = cells
-        if space.kind == BINS:
+        checkpoint, space = self.spec.blank_checkpoint(labels), self.spec.space
+        checkpoint.cells = self.spec.learner.completed(cells)
+        if not (space.is_labelled or space.is_fuzzy):
             rows = np.unique(cells.state)
             checkpoint.states = States(rows, space.labels(rows))
         if updates:
-            merges = ((updates - 1) // ERROR_BUCKETS).bit_length()
-            checkpoint.progress |= {"updates": updates, "merges": merges, "guesses": 0}
+            checkpoint.counters |= {"updates": updates, "unmeasured": updates, "warm_up_left": 0}
         return checkpoint
 
 
 def install(connection: sa.Connection, agent_row: AgentRow, checkpoint: Checkpoint) -> int:
     """As `lifecycle.replace`, but a td0 agent keeps the policy that it was made with."""
-    if policy := checkpoints.read_parts(connection, agent_row.id).get(POLICY_PART):
-        checkpoint.parts[POLICY_PART] = policy
+    if policy := checkpoints.read_attachments(connection, agent_row.id).get(POLICY_ATTACHMENT):
+        checkpoint.attachments[POLICY_ATTACHMENT] = policy
     return lifecycle.replace(connection, agent_row, checkpoint)
 
 
@@ -72,25 +69,28 @@ def export(store: Store, name: str, kind: TableFormat, wide: bool) -> tuple[byte
     return write_parquet(values, spec), version
 
 
-def _values(store: Store, name: str) -> tuple[Values, AgentSpec, int]:
+def _values(store: Store, name: str) -> tuple[TableFile, AgentSpec, int]:
     """Every cell of a rule base, and otherwise those that were set."""
     with store.database.read() as connection:
         agent_row = agents.get(connection, name)
         config = agents.config(connection, agent_row.id)
-        progress, tried_only = agents.progress(connection, agent_row.id)
+        counters, tried_only = agents.counters(connection, agent_row.id)
         states, cells = (
             checkpoints.read_states(connection, agent_row.id),
             checkpoints.read_cells(connection, agent_row.id),
         )
     spec = AgentSpec(config)
-    if spec.space.kind == FUZZY:
-        shape = spec.space.rows, spec.columns
-        value, visits = np.full(shape, float(progress["initial_value"])), np.zeros(shape)
-        value[cells.state, cells.action], visits[cells.state, cells.action] = cells[2:]
+    if spec.space.is_fuzzy:
+        shape = spec.space.features.rows, spec.columns
+        value, visits = np.full(shape, float(counters["initial_value"])), np.zeros(shape)
+        value[cells.state, cells.action], visits[cells.state, cells.action] = (
+            cells.value,
+            cells.visits,
+        )
         rule, action = np.indices(shape).reshape(2, -1)
         cells = Cells(rule, action, value.ravel(), visits.ravel())
     cells = cells._replace(state=np.searchsorted(states.number, cells.state))
-    return Values(list(states.label), cells, tried_only), spec, agent_row.version
+    return TableFile(list(states.label), cells, tried_only), spec, agent_row.version
 
 
 def load(
@@ -106,7 +106,7 @@ def load(
     with file.open("rb") as upload:
         values = read_table(upload, spec, decimal)
     labels: list[str] = []
-    if spec.space.kind == LABELS:
+    if spec.space.is_labelled:
         labels = list(dict.fromkeys(target.first_states + values.labels))
         spec.check_room(len(labels))
         rows = list(map({text: i for i, text in enumerate(labels)}.get, values.labels))
@@ -120,8 +120,8 @@ def load(
 
     def write(connection: sa.Connection, agent_row: AgentRow) -> LoadedTable:
         target.check_same(agent_row)
-        progress, as_before = agents.progress(connection, agent_row.id)
-        if progress["updates"] and not len(cells.state):
+        counters, as_before = agents.counters(connection, agent_row.id)
+        if counters["updates"] and not len(cells.state):
             raise Invalid("holds no values, and would erase what the agent has learned", "body")
         wishes = tried_only, values.tried_only, as_before
         checkpoint.tried_only = next(wish for wish in wishes if wish is not None)

@@ -46,6 +46,11 @@ class Environment:
     options: dict[str, Any] = field(default_factory=dict)
     layout: list[str] | None = None
 
+    @property
+    def first_states(self) -> list[str]:
+        """A finite MDP's states, which are the first rows of an agent's table."""
+        return self.finite.labels if self.finite else []
+
     def make(self) -> gymnasium.Env[Any, Any]:
         return _make(self.entry, self.options)
 

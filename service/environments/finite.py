@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from service.errors import Invalid, quoted
-from service.learning.mdp import Mdp
+from service.learning.planning.mdp import Mdp
 from service.schemas import limits
 from service.schemas.environments import MdpOutcome
 from service.schemas.labels import label
-from service.spec.agent_spec import Actions
+from service.spec.actions import Actions
 
 END = "end"  # where an episode stops, if its last outcome names no next state
 TOLERANCE = 1e-6  # on probabilities that must add up to 1

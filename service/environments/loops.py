@@ -1,6 +1,5 @@
-"""Playing episodes: a finite MDP in the compiled loop, and the rest through Gymnasium."""
+"""Driving the episode loop: from a finite MDP's table in compiled code, or through Gymnasium."""
 
-import math
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -8,46 +7,48 @@ import numpy as np
 
 from service.environments.catalog import Environment
 from service.environments.finite import Finite
-from service.learning import kernels, rng
-from service.learning.jit import Bools, Floats, direct
-from service.learning.kernels import Game, Scoreboard
-from service.learning.learner import Diverged, Learner
+from service.learning import episode_loop, finite_env, masks, rng
+from service.learning.episode_loop import ACTING, RESETTING, Loop
+from service.learning.finite_env import FiniteEnv
+from service.learning.jit import Bools, Floats, boxed, direct
+from service.learning.learner import Learner
 from service.schemas.labels import label
-from service.schemas.runs import Step
+from service.spec.agent_spec import AgentSpec
 
-LEARN = -1  # as a seed: learn, with the agent's own seed. Any other evaluates.
-
-Policy = Callable[[Any, Bools], Floats]  # td0's: a state and its allowed actions → probabilities
-Tape = list[dict[str, Any]]  # the fields of a `Step` each
+# The policy that td0 evaluates: from a state and its allowed actions to their probabilities.
+Behaviour = Callable[[Any, Bools], Floats]
 
 
 class Player(Protocol):
+    spec: AgentSpec
     learner: Learner
 
     def row_of(self, text: str) -> int: ...
 
 
-class Loop(Protocol):
+class Driver(Protocol):
+    max_steps: int
     actions: list[float]  # With the seed, these bring back the episode under way.
 
-    def play(
-        self, board: Scoreboard, finished: int, steps: int, tape: Tape | None, seed: int
-    ) -> int:
-        """As `kernels.play`."""
+    def play(self, loop: Loop, seed: int) -> None:
+        """Go on from where the last call stopped, until the loop stops."""
+
+    def shown_state(self, state: list[float]) -> Any:
+        """A state in the last call's trajectory, as the environment gave it."""
 
 
-def open_loop(
-    environment: Environment, player: Player, policy: Policy | None, actions: list[float]
-) -> Loop:
+def open_driver(
+    environment: Environment, player: Player, behaviour: Behaviour | None, actions: list[float]
+) -> Driver:
     if environment.finite:
-        return FiniteLoop(environment.finite, environment.max_steps, player, policy)
-    return GymnasiumLoop(environment, player, policy, actions)
+        return FiniteDriver(environment.finite, environment.max_steps, player, behaviour)
+    return GymnasiumDriver(environment, player, behaviour, actions)
 
 
-def policy_table(finite: Finite, policy: Policy) -> Floats:
+def policy_table(finite: Finite, behaviour: Behaviour) -> Floats:
     table = np.zeros(finite.mdp.allowed.shape)
     for state in np.flatnonzero(finite.mdp.allowed.any(axis=1)):
-        table[state] = policy(finite.states[state], finite.mdp.allowed[state])
+        table[state] = behaviour(finite.states[state], finite.mdp.allowed[state])
     return table
 
 
@@ -56,124 +57,118 @@ def _cumulative(probabilities: Floats) -> Floats:
     return np.divide(sums, sums[..., -1:], out=np.ones_like(sums), where=sums[..., -1:] > 0)
 
 
-class FiniteLoop:
-    """The agent's first rows are the MDP's states, in order."""
-
-    def __init__(self, finite: Finite, max_steps: int, player: Player, policy: Policy | None):
-        self.actions: list[float] = []
-        self.finite, self.learner = finite, player.learner
-        allowed = finite.mdp.allowed
-        masks = self.learner.spec.masks(allowed | ~allowed.any(axis=1, keepdims=True))
-        behaviour = _cumulative(policy_table(finite, policy)) if policy else np.empty((0, 0))
-        self.game = Game(finite.mdp, _cumulative(finite.mdp.start), masks, behaviour, max_steps)
-
-    def play(
-        self, board: Scoreboard, finished: int, steps: int, tape: Tape | None, seed: int
-    ) -> int:
-        lines = np.zeros((0 if tape is None else steps, len(Step.model_fields)))
-        finished, sound = kernels.play(
-            self.learner.box, self.game, board, finished, steps, lines, seed
-        )
-        if not sound:
-            raise Diverged
-        if tape is not None:
-            states, actions = self.finite.states, self.finite.actions
-            for state, action, reward, following, *rest in lines.tolist():
-                moved = states[int(state)], actions[int(action)], reward, states[int(following)]
-                tape.append(_step(*moved, *rest))
-        return finished
-
-
-class GymnasiumLoop:
+class FiniteDriver:
     def __init__(
-        self, environment: Environment, player: Player, policy: Policy | None, actions: list[float]
+        self, finite: Finite, max_steps: int, player: Player, behaviour: Behaviour | None
+    ) -> None:
+        self.actions: list[float] = []
+        self.finite, self.max_steps, self.learner = finite, max_steps, player.learner
+        allowed = finite.mdp.allowed | ~finite.mdp.allowed.any(axis=1, keepdims=True)
+        if behaviour:  # The table has one column, which is never forbidden.
+            forbidden = np.empty((len(allowed), 0), np.uint8)
+            policy = _cumulative(policy_table(finite, behaviour))
+        else:
+            forbidden, policy = masks.pack(allowed), np.empty((0, 0))
+        self.env = FiniteEnv(finite.mdp, _cumulative(finite.mdp.start), forbidden, policy)
+
+    def play(self, loop: Loop, seed: int) -> None:
+        finite_env.play(self.learner.state, loop, self.env, seed)
+
+    def shown_state(self, state: list[float]) -> Any:
+        return self.finite.states[int(state[0])]
+
+
+class GymnasiumDriver:
+    def __init__(
+        self,
+        environment: Environment,
+        player: Player,
+        behaviour: Behaviour | None,
+        actions: list[float],
     ) -> None:
         self.env, self.max_steps = environment.make(), environment.max_steps
-        self.player, self.policy, self.actions = player, policy, actions
-        self.learner, self.spec = player.learner, player.learner.spec
-        self.seen: tuple[Any, dict[str, Any]] | None = None  # The last observation, and its info.
+        self.player, self.behaviour, self.actions = player, behaviour, list(actions)
+        self._is_labelled = not environment.inputs
+        self._shape = (1,) if self._is_labelled else self.env.observation_space.shape or ()
+        self._for_env: Callable[[Any], Any] = dict(enumerate(environment.actions)).__getitem__
+        if environment.bounds:
+            self._for_env = self._continuous_action
+        self._last: tuple[Any, dict[str, Any]] | None = None  # an observation, and its info
+        self._seen: dict[int, Any] = {}  # the observation behind each row, in the last call
 
-        layout, now = self.spec.layout, self.learner.core.now
-        self.labelled = not environment.inputs
-        shape = (1,) if self.labelled else self.env.observation_space.shape or ()
-        self.next_state = now[layout.next_state : layout.forbidden].reshape(shape)
-        self.forbidden, self._masked = now[layout.forbidden : layout.picks], False
-        discrete = dict(enumerate(environment.actions)).__getitem__
-        self._action: Callable[[Any], Any] = self._amount if environment.bounds else discrete
-        self._advance = direct(kernels.advance, self.learner.box, 0.0, True, True, True)
+    def play(self, loop: Loop, seed: int) -> None:
+        self._loop, self._seen = loop, {}
+        self._next_state = loop.current.next_state.reshape(self._shape)
+        self._has_mask = False
+        self._box_up()
+        advance = direct(episode_loop.advance_and_act, self._box, 0.0, 0.0, True, True)
+        while self._play_episode(advance, seed) == RESETTING:
+            pass
 
-    def play(
-        self, board: Scoreboard, finished: int, steps: int, tape: Tape | None, seed: int
-    ) -> int:
-        while steps > 0:
-            allowance = self.max_steps if tape is None else steps
-            taken, ended = self._play_episode(allowance, tape, seed)
-            steps -= taken
-            if ended:
-                self.seen, self.actions = None, []
-                finished += 1
-                if kernels.end_episode(self.learner.box, board, finished - 1):
-                    break
-        return finished
+    def _box_up(self) -> None:
+        self._boxed_state = self.player.learner.state
+        self._box = boxed((self._boxed_state, self._loop))
 
-    def _play_episode(self, steps: int, tape: Tape | None, seed: int) -> tuple[int, bool]:
-        """The steps taken, and whether the episode ended."""
-        observation, info = self.seen or self._reset(seed)
-        learner, actions, learning = self.learner, self.actions, seed == LEARN
-        step, advance, act = self.env.step, self._advance, self._action
-        self._masked = True  # A decision may have left its own mask there.
-        self._arrive(observation, info)
-        choice = kernels.act(learner.box, learning)
-        for taken in range(1, steps + 1):
-            if self.policy:
-                choice = self._follow(self.policy, observation, info, seed)
-            state = None if tape is None else plain(observation)
-            actions.append(choice)
-            observation, reward, terminated, truncated, info = step(act(choice))
-            truncated = truncated or len(actions) >= self.max_steps
-            self._arrive(observation, info)
-            error, choice = advance(learner.box, float(reward), terminated, truncated, learning)
-            if not math.isfinite(error):
-                raise Diverged
-            if tape is not None:
-                moved = state, self.spec.action(actions[-1]), float(reward), plain(observation)
-                tape.append(_step(*moved, terminated, truncated, error))
-            if terminated or truncated:
-                return taken, True
-        self.seen = observation, info
-        return steps, False
+    def _play_episode(self, advance: Callable[..., tuple[int, float]], seed: int) -> int:
+        """Until it ends or the loop stops. Gives what the loop wants next."""
+        observation, info = self._last or self._reset(seed)
+        step, for_env, observe, actions = self.env.step, self._for_env, self._observe, self.actions
+        observe(observation, info)
+        wanted, action = ACTING, episode_loop.first_action(self._box)
+        while wanted == ACTING:
+            if self.behaviour:
+                action = self._follow(self.behaviour, observation, info, seed)
+            actions.append(action)
+            observation, reward, terminated, truncated, info = step(for_env(action))
+            observe(observation, info)
+            wanted, action = advance(self._box, action, float(reward), terminated, truncated)
+
+        self._last = observation, info
+        if self.player.learner.counters["episode_steps"] == 0:
+            self._last, self.actions = None, []
+        return wanted
 
     def _reset(self, seed: int) -> tuple[Any, dict[str, Any]]:
-        played = int(self.learner.tally["played"])
-        if seed == LEARN:
-            seed = int(rng.draw(self.spec.method.seed, rng.WORLD, played, 0) * 2**53)
+        """Begin the episode, and take again the actions that it has had."""
+        played = int(self.player.learner.counters["played"])
+        if self._loop.is_learning:
+            seed = int(rng.draw(seed, rng.WORLD, played, 0) * 2**53)
         else:
             seed += played
         observation, info = self.env.reset(seed=seed)
-        for choice in self.actions:
-            observation, _, _, _, info = self.env.step(self._action(choice))
+        for action in self.actions:
+            observation, _, _, _, info = self.env.step(self._for_env(action))
         return observation, info
 
-    def _amount(self, choice: float) -> Any:
-        return np.array([self.spec.action(choice)], np.float32)
+    def _continuous_action(self, action: float) -> Any:
+        return np.array([self.player.spec.shown_action(int(action), action)], np.float32)
 
-    def _arrive(self, observation: Any, info: dict[str, Any]) -> None:
-        if self.labelled:
-            observation = self.player.row_of(label(plain(observation)))
-        self.next_state[...] = observation
-        if info or self._masked:
-            self.forbidden[:] = self.spec.masks(self._allowed(info)[None])[0]
-            self._masked = bool(info)
+    def _observe(self, observation: Any, info: dict[str, Any]) -> None:
+        if self._is_labelled:
+            state = plain(observation)
+            observation = self.player.row_of(label(state))
+            self._seen[observation] = state
+            if self.player.learner.state is not self._boxed_state:  # The table has grown.
+                self._box_up()
+        self._next_state[...] = observation
+        if (info or self._has_mask) and not self.behaviour:
+            self._loop.current.next_forbidden[0] = masks.pack(self._allowed(info))
+            self._has_mask = bool(info)
 
     def _allowed(self, info: dict[str, Any]) -> Bools:
         allowed = np.asarray(info.get("action_mask", ()), np.bool_)
-        return allowed if allowed.any() else np.ones(len(self.spec.actions.labels), np.bool_)
+        return allowed if allowed.any() else np.ones(len(self.player.spec.actions.labels), np.bool_)
 
-    def _follow(self, policy: Policy, observation: Any, info: dict[str, Any], seed: int) -> float:
-        seed = self.spec.method.seed if seed == LEARN else seed
-        draw = rng.draw(seed, rng.STEP, int(self.learner.tally["played"]), len(self.actions))
-        cumulative = _cumulative(policy(plain(observation), self._allowed(info)))
-        return float(np.searchsorted(cumulative, draw, side="right"))
+    def _follow(
+        self, behaviour: Behaviour, observation: Any, info: dict[str, Any], seed: int
+    ) -> float:
+        played = int(self.player.learner.counters["played"])
+        chance = rng.draw(seed, rng.STEP, played, len(self.actions))
+        cumulative = _cumulative(behaviour(plain(observation), self._allowed(info)))
+        return float(np.searchsorted(cumulative, chance, side="right"))
+
+    def shown_state(self, state: list[float]) -> Any:
+        return self._seen[int(state[0])] if self._is_labelled else state
 
 
 def plain(observation: Any) -> Any:
@@ -185,23 +180,3 @@ def plain(observation: Any) -> Any:
     if isinstance(observation, dict):
         return {name: plain(part) for name, part in observation.items()}
     return observation.item() if isinstance(observation, np.generic) else observation
-
-
-def _step(
-    state: Any,
-    action: Any,
-    reward: float,
-    following: Any,
-    terminated: Any,
-    truncated: Any,
-    error: float,
-) -> dict[str, Any]:
-    return {
-        "state": state,
-        "action": action,
-        "reward": reward,
-        "next_state": following,
-        "terminated": bool(terminated),
-        "truncated": bool(truncated),
-        "td_error": error,
-    }

@@ -14,7 +14,7 @@ from service.experience import fitting, online_imports
 from service.formats import archive, packed_logs
 from service.formats.sheet import ROWS
 from service.learning.checkpoint import Checkpoint
-from service.learning.log import Log
+from service.learning.transitions import Transitions
 from service.runtime.idempotency import IdempotencyKey
 from service.runtime.store import Store
 from service.runtime.writer import check_learns
@@ -37,7 +37,7 @@ class Fit(BaseModel):
     def of(cls, connection: sa.Connection, agent_row: AgentRow) -> "Fit":
         with suppress(ValidationError):
             return cls.model_validate_json(
-                checkpoints.read_parts(connection, agent_row.id).get(FIT_PART) or ""
+                checkpoints.read_attachments(connection, agent_row.id).get(FIT_PART) or ""
             )
         return cls()
 
@@ -72,15 +72,15 @@ class ImportSet:
     def episodes(self, version: int) -> list[str]:
         return packed_logs.unpack_episodes(self._blob(version, "episodes"))
 
-    def _log(self, version: int, episodes: list[str]) -> Log:
+    def _log(self, version: int, episodes: list[str]) -> Transitions:
         return packed_logs.unpack_log(episodes, self._blob(version, "steps"))
 
-    def shortened(self, new: Log) -> int:
+    def shortened(self, new: Transitions) -> int:
         """How many episodes have fewer transitions in a new log than they have in the fit."""
-        lengths, count = new.lengths(), 0
+        lengths, count = new.episode_lengths(), 0
         for version in reversed(self.of_method("fit")):
             if not lengths.keys().isdisjoint(episodes := self.episodes(version)):
-                old = self._log(version, episodes).lengths()
+                old = self._log(version, episodes).episode_lengths()
                 count += sum(lengths.pop(episode, size) < size for episode, size in old.items())
         return count
 
@@ -111,7 +111,7 @@ class ImportSet:
     def is_fitted(self, connection: sa.Connection, agent_row: AgentRow) -> bool:
         """Whether the table holds nothing but a fit of imports that are still here."""
         used = Fit.of(connection, agent_row).used
-        return agents.progress(connection, agent_row.id)[0]["updates"] == sum(used.values()) and (
+        return agents.counters(connection, agent_row.id)[0]["updates"] == sum(used.values()) and (
             used.keys() <= {one.id for one in self.imports.values()}
         )
 
@@ -124,26 +124,26 @@ class ImportSet:
             )
 
     def fit(
-        self, new: dict[str, Log], warnings: list[str], leaving: int | None = None
+        self, new: dict[str, Transitions], warnings: list[str], leaving: int | None = None
     ) -> Checkpoint:
         """Of each episode id, only the newest import's rows count."""
         logs = dict(new)
         older = {
             version: one for version, one in self.of_method("fit").items() if version != leaving
         }
-        seen = {episode for log in new.values() if older for episode in log.episodes}
+        seen = {episode for log in new.values() if older for episode in log.episode_ids}
         for version, one in reversed(older.items()):
             episodes = self.episodes(version)
             if not (episodes and seen.issuperset(episodes)):
-                logs[one.id] = self._log(version, episodes).without(seen)
+                logs[one.id] = self._log(version, episodes).without_episodes(seen)
                 seen.update(episodes)
-            if sum(log.size for log in logs.values()) > ROWS:
+            if sum(len(log) for log in logs.values()) > ROWS:
                 raise TooLarge(f"a fit takes up to {ROWS:,} transitions; delete old imports")
         checkpoint = fitting.fit(self.target, list(logs.values()), warnings)
         used = {one.id: 0 for one in older.values()}
-        used |= {name: log.size for name, log in logs.items()}
-        about = Fit(gamma=self.target.spec.method.gamma, used=used)
-        checkpoint.parts[FIT_PART] = about.model_dump_json().encode()
+        used |= {name: len(log) for name, log in logs.items()}
+        about = Fit(gamma=self.target.spec.config.gamma, used=used)
+        checkpoint.attachments[FIT_PART] = about.model_dump_json().encode()
         return checkpoint
 
     def refit(
@@ -157,7 +157,7 @@ class ImportSet:
             packed = archive.pack(archive.entries_of(config, old))
             name = f"before-fit-{agent_row.version}"
             snapshot = copies.keep(
-                connection, agent_row, name, packed, old.progress["updates"]
+                connection, agent_row, name, packed, old.counters["updates"]
             ).name
         install(connection, agent_row, checkpoint)
         return snapshot

@@ -17,8 +17,7 @@ from service.experience import online_imports, reports
 from service.experience.import_set import Fit, ImportSet, VersionConflict, Write
 from service.formats import packed_logs
 from service.formats.logs import read_log
-from service.learning.core import MAXIMUM
-from service.learning.log import Log
+from service.learning.transitions import Transitions
 from service.runtime.idempotency import IdempotencyKey
 from service.runtime.paging import page
 from service.runtime.store import Store
@@ -47,8 +46,8 @@ def add(
     store: Store, name: str, file: Path, options: ImportOptions, key: IdempotencyKey | None
 ) -> bytes:
     first = SeenAgent.of(store, name)
-    if options.method == "fit" and first.spec.method.target != MAXIMUM:
-        raise Invalid("only td0, q_learning and fql agents have a fit; use replay", "method")
+    if options.method == "fit" and not (first.spec.predicts or first.spec.algorithm.off_policy):
+        raise Invalid("an on-policy algorithm has no fit; use replay", "method")
     with file.open("rb") as upload:
         reading = read_log(upload, options, first.spec)
 
@@ -57,9 +56,9 @@ def add(
         report = reports.describe(reading, options, known_imports.target)
         earlier = known_imports.of_method(options.method)
         known: set[str] = set()
-        for version in earlier if reading.log.episodes else ():
+        for version in earlier if reading.log.episode_ids else ():
             known.update(known_imports.episodes(version))
-        report.known_episodes = len(known.intersection(reading.log.episodes)) if known else 0
+        report.known_episodes = len(known.intersection(reading.log.episode_ids)) if known else 0
         for one in earlier.values():
             if one.id == report.id:
                 report.duplicate, report.created_at = True, one.created_at
@@ -81,14 +80,16 @@ def add(
     return _attempted(store, name, key, attempt)
 
 
-def _replay(known_imports: ImportSet, log: Log, known: set[str], report: ImportReport) -> Write:
-    fresh, episodes = log.without(known), packed_logs.pack_episodes(log)
+def _replay(
+    known_imports: ImportSet, log: Transitions, known: set[str], report: ImportReport
+) -> Write:
+    fresh, episodes = log.without_episodes(known), packed_logs.pack_episodes(log)
     undone = [version for version, one in known_imports.imports.items() if one.id == report.id]
 
     def write(connection: sa.Connection, agent_row: AgentRow) -> ImportReport:
         report.version = agent_row.version
         if not report.duplicate:
-            report.applied = fresh.size
+            report.applied = len(fresh)
             report.version = online_imports.replay(connection, agent_row, fresh, report.id)
             imports.delete(connection, agent_row.id, undone)
             imports.insert(
@@ -99,7 +100,7 @@ def _replay(known_imports: ImportSet, log: Log, known: set[str], report: ImportR
     return write
 
 
-def _fit(known_imports: ImportSet, log: Log, replace: bool, report: ImportReport) -> Write:
+def _fit(known_imports: ImportSet, log: Transitions, replace: bool, report: ImportReport) -> Write:
     """A duplicate is fitted again only if the table is no longer the fit of all imports.
 
     Or if later imports have replaced its rows, and `replace` asks for them back.
@@ -107,14 +108,14 @@ def _fit(known_imports: ImportSet, log: Log, replace: bool, report: ImportReport
     versions = {one.id: version for version, one in known_imports.of_method("fit").items()}
     with known_imports.read() as (connection, agent_row):
         last = Fit.of(connection, agent_row)
-        lost = log.size - last.used.get(report.id, log.size) if report.duplicate else 0
+        lost = len(log) - last.used.get(report.id, len(log)) if report.duplicate else 0
         leaving = versions[report.id] if lost and replace else None
         if lost and not replace:
             report.warnings.append(
                 f"later imports have replaced {lost:,} of this file's transitions; "
                 "add replace=true to bring them back"
             )
-        gamma = known_imports.target.spec.method.gamma
+        gamma = known_imports.target.spec.config.gamma
         is_current = last.gamma == gamma and last.used.keys() == versions.keys() and not leaving
         if report.duplicate and (
             is_current if known_imports.is_fitted(connection, agent_row) else not replace
@@ -129,11 +130,11 @@ def _fit(known_imports: ImportSet, log: Log, replace: bool, report: ImportReport
 
     def write(connection: sa.Connection, agent_row: AgentRow) -> ImportReport:
         report.snapshot = known_imports.refit(connection, agent_row, checkpoint, replace)
-        report.version, report.fitted = agent_row.version + 1, checkpoint.progress["updates"]
+        report.version, report.fitted = agent_row.version + 1, checkpoint.counters["updates"]
         if leaving:
             imports.delete(connection, agent_row.id, [leaving])
         for episodes, steps in blobs:
-            report.applied = log.size
+            report.applied = len(log)
             imports.insert(
                 connection, agent_row.id, StoredImport(report.version, report, episodes, steps)
             )

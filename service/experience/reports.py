@@ -7,7 +7,7 @@ from typing import Any
 
 from service.agents.tables import SeenAgent
 from service.formats.logs import Reading
-from service.learning.log import Log
+from service.learning.transitions import REQUIRED, Transitions
 from service.schemas.imports import Import, ImportOptions, ImportReport, LoggedTransition
 from service.spec.agent_spec import AgentSpec
 
@@ -25,16 +25,16 @@ def describe(reading: Reading, options: ImportOptions, target: SeenAgent) -> Imp
         format=reading.format,
         mapping=reading.mapping,
         rows=reading.rows,
-        transitions=log.size,
-        episodes=len(log.episodes),
+        transitions=len(log),
+        episodes=len(log.episode_ids),
         created_at=datetime.now(UTC),
         version=target.agent_row.version,
         dry_run=options.dry_run,
         duplicate=False,
         columns=reading.columns,
         states=len(log.labels) or None,
-        terminated=int(log.steps.terminated.sum()),
-        truncated=int(log.steps.truncated.sum()),
+        terminated=int(log.terminated.sum()),
+        truncated=int(log.truncated.sum()),
         known_episodes=0,
         warnings=list(reading.warnings),
         preview=_preview(log, target.spec),
@@ -56,14 +56,15 @@ def warn(report: ImportReport, earlier: Iterable[Import], shortened: int) -> Non
         )
 
 
-def _preview(log: Log, spec: AgentSpec) -> list[LoggedTransition]:
+def _preview(log: Transitions, spec: AgentSpec) -> list[LoggedTransition]:
     def shown(state: Any) -> Any:
         return log.labels[state] if log.labels else state
 
-    rows = zip(*(column[:PREVIEW].tolist() for column in log.steps), strict=True)
+    columns = (getattr(log, name)[:PREVIEW].tolist() for name in ("episode", *REQUIRED))
+    rows = zip(*columns, strict=True)
     return [
         LoggedTransition(
-            episode=log.episodes[episode] if log.episodes else None,
+            episode=log.episode_ids[episode] if log.episode_ids else None,
             state=shown(state),
             action=None if spec.predicts else spec.actions.declared[action],
             reward=reward,

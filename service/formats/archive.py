@@ -1,20 +1,21 @@
-"""An agent as one file: a zip of JSON and of raw little-endian columns. Nothing is pickled."""
+"""An agent as one file: a zip of JSON and of named arrays. Nothing is pickled."""
 
 import io
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
-import numpy as np
 from pydantic_core import from_json, to_json
+from safetensors import SafetensorError
 
 from service.errors import Invalid, TooLarge
+from service.formats import arrays, format_1
 from service.learning.checkpoint import Cells, Checkpoint, Episodes, States
 from service.schemas.agents import Config
+from service.spec.agent_spec import AgentSpec
 
-FORMAT = 1
+FORMAT = 2
 UNPACKED_BYTES = 2 * 2**30
 
 Entries = dict[str, bytes]
@@ -45,7 +46,7 @@ def reading() -> Iterator[None]:
     unreadable = zipfile.BadZipFile, zlib.error, EOFError, MemoryError, OSError, RuntimeError
     try:
         yield
-    except (*malformed, *unreadable) as error:
+    except (*malformed, *unreadable, SafetensorError) as error:
         detail = (
             "is not an agent's file, or is damaged; make one with GET /v1/agents/{name}/archive"
         )
@@ -53,42 +54,45 @@ def reading() -> Iterator[None]:
 
 
 def entries_of(config: Config, checkpoint: Checkpoint) -> Entries:
-    about = {"format": FORMAT, "config": config, "progress": checkpoint.progress}
-    entries = {
-        "agent.json": to_json(
-            about | {"tried_only": checkpoint.tried_only, "parts": list(checkpoint.parts)}
-        ),
-        "states/label.json": to_json(checkpoint.states.label),
-        "states/number": _bytes(checkpoint.states.number),
+    about = {
+        "format": FORMAT,
+        "config": config,
+        "counters": checkpoint.counters,
+        "tried_only": checkpoint.tried_only,
+        "attachments": list(checkpoint.attachments),
     }
-    for group, columns in ("cells", checkpoint.cells), ("episodes", checkpoint.episodes):
-        entries |= {f"{group}/{name}": _bytes(array) for name, array in columns._asdict().items()}
-    return entries | {f"parts/{i}": data or b"" for i, data in enumerate(checkpoint.parts.values())}
+    states, cells = checkpoint.states, checkpoint.cells._asdict()
+    extra = cells.pop("extra")
+    entries = {
+        "agent.json": to_json(about),
+        "states": arrays.pack({"number": states.number, "label": arrays.of_texts(states.label)}),
+        "cells": arrays.pack({**cells, **extra}),
+        "episodes": arrays.pack(checkpoint.episodes._asdict()),
+        "open_episodes": arrays.pack_each(checkpoint.open_episodes),
+        "arrays": arrays.pack_each(checkpoint.arrays),
+    }
+    attachments = enumerate(checkpoint.attachments.values())
+    return entries | {f"attachments/{i}": data for i, data in attachments}
 
 
 def checkpoint_of(entries: Entries) -> tuple[Config, Checkpoint]:
     with reading():
         about = from_json(entries["agent.json"], allow_inf_nan=False)
-        if about["format"] != FORMAT:
+        if about["format"] > FORMAT:
             raise Invalid("is from a newer qstead; upgrade this server", "body")
-        numbers = np.frombuffer(entries["states/number"], "<i8")
-        checkpoint = Checkpoint(
-            about["progress"],
+        config = Config.model_validate(about["config"])
+        if about["format"] == 1:
+            return config, format_1.archived_checkpoint(AgentSpec(config), about, entries)
+
+        states, cells = arrays.unpack(entries["states"]), arrays.unpack(entries["cells"])
+        basic = [cells.pop(name) for name in ("state", "action", "value", "visits")]
+        return config, Checkpoint(
+            about["counters"],
             bool(about["tried_only"]),
-            States(numbers, from_json(entries["states/label.json"])),
-            Cells(*_columns(entries, "cells", Cells())),
-            Episodes(*_columns(entries, "episodes", Episodes())),
-            {name: entries[f"parts/{i}"] for i, name in enumerate(about["parts"])},
+            States(states["number"], arrays.texts_of(states["label"])),
+            Cells._make([*basic, cells]),
+            Episodes(**arrays.unpack(entries["episodes"])),
+            arrays.unpack_each(entries["open_episodes"]),
+            arrays.unpack_each(entries["arrays"]),
+            {name: entries[f"attachments/{i}"] for i, name in enumerate(about["attachments"])},
         )
-        return Config.model_validate(about["config"]), checkpoint
-
-
-def _bytes(array: np.ndarray[Any, Any]) -> bytes:
-    return array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
-
-
-def _columns(entries: Entries, group: str, empty: Cells | Episodes) -> list[Any]:
-    return [
-        np.frombuffer(entries[f"{group}/{name}"], like.dtype.newbyteorder("<"))
-        for name, like in empty._asdict().items()
-    ]

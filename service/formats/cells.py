@@ -12,7 +12,7 @@ from service.formats.sources import loose
 from service.learning.jit import Bools, Floats
 from service.schemas.imports import Decimal
 from service.schemas.labels import label
-from service.spec.agent_spec import Actions
+from service.spec.actions import Actions
 
 _TRUE = ("true", "t", "yes", "y", "1", "1.0", "1,0")
 _FALSE = ("false", "f", "no", "n", "0", "0.0", "0,0")

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from service.errors import Invalid, TooLarge, quoted
-from service.learning.jit import Floats
+from service.learning.features import fuzzy
 from service.schemas import limits
 
 FIS_BYTES = 2**20
@@ -167,12 +167,12 @@ def _input(section: _Section) -> _Input:
         if sets[name] != sorted(sets[name]):
             raise line.fault(f"the corners of {quoted(name)} must go from left to right")
 
-    corners = np.array([[*points[:2], *points[-2:]] for points in sets.values()])
+    corners = fuzzy.trapezoids(sets.values())
     edges = np.unique(np.clip([low, high, *corners.ravel()], low, high))
     wide = np.diff(edges) > _ROUNDING * np.diff(edges).max()
     x = (edges[:-1] + np.diff(edges) * [[1 / 3], [2 / 3]])[:, wide].reshape(-1, 1)
-    a, b, c, d = corners.T
-    degree = np.minimum(_slope(x - a, b - a), _slope(d - x, d - c))
+    _, b, c, _ = corners.T
+    degree = fuzzy.memberships(corners, x[:, 0])
     beyond = ((b == b.min()) & (x < b)) | ((c == c.max()) & (x > c))
     held = beyond & (degree < 1 - _ROUNDING) & (degree.sum(1, keepdims=True) > degree + _ROUNDING)
     if held.any():
@@ -187,12 +187,6 @@ def _name(line: _Line, name: str) -> str:
     if not (0 < len(name) <= 200 and name.isprintable()):
         raise line.fault("a name must have 1 to 200 printable characters")
     return name
-
-
-def _slope(inside: Floats, width: Floats) -> Floats:
-    degree = np.where(inside >= 0, 1.0, 0.0)
-    np.divide(np.clip(inside, 0, width), width, out=degree, where=width > 0)
-    return degree
 
 
 def _outputs(section: _Section, inputs: int) -> list[float]:

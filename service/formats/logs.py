@@ -13,9 +13,8 @@ from service.formats.roles import Roles, assign, expected_names, state_rewards, 
 from service.formats.sheet import Coded, Sheet, open_sheet
 from service.formats.sources import loose
 from service.formats.states import StateColumns, joint_labels, read_labels, read_points
-from service.learning.core import SAMPLED
 from service.learning.jit import Bools, Floats, Ints
-from service.learning.log import Log, Steps
+from service.learning.transitions import REQUIRED, Transitions
 from service.schemas.imports import LogOptions
 from service.spec.agent_spec import AgentSpec
 
@@ -25,7 +24,7 @@ COMPARED = 50_000  # distinct texts, up to which look-alikes are sought
 
 
 class Reading(NamedTuple):
-    log: Log  # in the order of episodes' first rows, and then of `order_by`
+    log: Transitions  # in the order of episodes' first rows, and then of `order_by`
     file_digest: str
     log_digest: str
     format: str
@@ -43,7 +42,7 @@ def read_log(upload: IO[bytes], options: LogOptions, spec: AgentSpec) -> Reading
             raise Invalid("has a header but no rows", "body")
         rows = _Rows(sheet, roles, options, spec)
         log = rows.log()
-    if not log.size:
+    if not len(log):
         raise Invalid("has no transitions: no row ends its episode or has a next state", "body")
     return Reading(
         log,
@@ -57,10 +56,10 @@ def read_log(upload: IO[bytes], options: LogOptions, spec: AgentSpec) -> Reading
     )
 
 
-def _digest(log: Log) -> str:
-    digest = hashlib.sha256(json.dumps([log.labels, log.episodes]).encode())
-    for column in log.steps:
-        digest.update(np.ascontiguousarray(column).data)
+def _digest(log: Transitions) -> str:
+    digest = hashlib.sha256(json.dumps([log.labels, log.episode_ids]).encode())
+    for name in "episode", *REQUIRED:
+        digest.update(np.ascontiguousarray(getattr(log, name)).data)
     return digest.hexdigest()
 
 
@@ -94,7 +93,7 @@ class _Rows:
         self.reward = self._rewards()
         self.terminated, self.truncated = self._flags("terminated"), self._flags("truncated")
 
-    def log(self) -> Log:
+    def log(self) -> Transitions:
         here, reward = self.states.here, self.reward
         there, used = self._link_rows() if self.states.there is None else self._take_next_states()
         if self.options.rewards:
@@ -103,19 +102,19 @@ class _Rows:
         self._require("reward" if "reward" in self.roles else "cost", used & np.isnan(reward))
         self._require("action", used & (self.action < 0))
         there[self.terminated] = here[self.terminated]
-        steps = Steps(
-            self.episodes.codes.astype(np.int32),
-            here.astype(there.dtype),
-            self.action,
-            reward + 0.0,  # −0 becomes 0.
-            there,
-            self._next_actions(used & ~self.terminated),
-            self.terminated,
-            self.truncated & ~self.terminated,
+        transitions = Transitions(
+            state=here.astype(there.dtype),
+            action=self.action,
+            reward=reward + 0.0,  # −0 becomes 0.
+            next_state=there,
+            next_action=self._next_actions(used & ~self.terminated),
+            terminated=self.terminated,
+            truncated=self.truncated & ~self.terminated,
+            episode=self.episodes.codes.astype(np.int32),
+            labels=self.states.labels,
+            episode_ids=self.episodes.values,
         )
-        return Log(
-            self.states.labels, self.episodes.values, steps.take(self.order[used[self.order]])
-        )
+        return transitions.take(self.order[used[self.order]])
 
     def _link_rows(self) -> tuple[Any, Bools]:
         """Each row leads to the next. Gives the next states, and which rows are transitions.
@@ -208,7 +207,7 @@ class _Rows:
         actions = self._actions("next_action")
         if "next_action" in self.roles:
             self._require("next_action", needed & (actions < 0))
-        elif self.spec.method.target == SAMPLED:
+        elif self.spec.algorithm.needs_next_action:
             actions = np.where(self.last, -1, self.action[self.following])
             unknown = (actions < 0) | (
                 self.states.there is not None and "episode" not in self.roles

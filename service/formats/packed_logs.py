@@ -6,27 +6,27 @@ import json
 import numpy as np
 
 from service.formats import archive
-from service.learning.log import Log, Steps
+from service.learning.transitions import REQUIRED, Transitions
 
 
-def pack_episodes(log: Log) -> bytes:
-    return archive.pack({"episodes": json.dumps(log.episodes).encode()})
+def pack_episodes(log: Transitions) -> bytes:
+    return archive.pack({"episodes": json.dumps(log.episode_ids).encode()})
 
 
 def unpack_episodes(data: bytes) -> list[str]:
     return list(json.loads(archive.unpack(data)["episodes"]))
 
 
-def pack(log: Log) -> tuple[bytes, bytes]:
+def pack(log: Transitions) -> tuple[bytes, bytes]:
     """Its episode ids, and the rest."""
     entries = {"labels": json.dumps(log.labels).encode()}
-    for name, column in log.steps._asdict().items():
+    for name, column in log.columns().items():
         np.save(buffer := io.BytesIO(), column, allow_pickle=False)
         entries[name] = buffer.getvalue()
     return pack_episodes(log), archive.pack(entries)
 
 
-def unpack_log(episodes: list[str], data: bytes) -> Log:
+def unpack_log(episodes: list[str], data: bytes) -> Transitions:
     entries = archive.unpack(data)
-    columns = (np.load(io.BytesIO(entries.pop(name)), allow_pickle=False) for name in Steps._fields)
-    return Log(json.loads(entries["labels"]), episodes, Steps._make(columns))
+    columns = {name: np.load(io.BytesIO(entries.pop(name))) for name in (*REQUIRED, "episode")}
+    return Transitions(**columns, labels=json.loads(entries["labels"]), episode_ids=episodes)

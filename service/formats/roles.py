@@ -8,7 +8,6 @@ from pydantic import TypeAdapter, ValidationError
 
 from service.errors import Invalid, quoted
 from service.formats.sheet import Column, Sheet, tidy
-from service.learning.core import SAMPLED
 from service.schemas.common import Moderate, State
 from service.schemas.imports import LogOptions
 from service.schemas.labels import label
@@ -38,7 +37,7 @@ def assign(sheet: Sheet, options: LogOptions, spec: AgentSpec) -> Roles:
         raise Invalid(detail, "terminal" if options.terminal else "rewards")
 
     unused = {"action"} if spec.predicts else set()
-    unused |= set() if spec.method.target == SAMPLED else {"next_action"}
+    unused |= set() if spec.algorithm.needs_next_action else {"next_action"}
     roles = {
         role: _named(sheet, text, role)
         for role in _SEVERAL + _SINGLE

@@ -191,7 +191,8 @@ def _header(head: str, expected: set[str]) -> tuple[str, int, list[str], int]:
         text = io.StringIO(head)
         rows = csv.reader(text, delimiter=separator, skipinitialspace=True)
         for number, cells in enumerate(itertools.islice(rows, HEADER_WITHIN), 1):
-            if names := [cell.strip() for cell in cells] * any(map(str.strip, cells)):
+            names = [cell.strip() for cell in cells]
+            if any(names):
                 known = min(2, len(expected.intersection(map(loose, names[:COLUMNS]))))
                 filled = sum(map(bool, names))
                 merit = known, 0 if known == 2 else filled, -number, filled

@@ -17,7 +17,6 @@ from service.formats.sandbox import literal, sandbox
 from service.formats.sheet import Coded, Column, Sheet, open_sheet, parsed, tidy
 from service.formats.sources import loose, unpacked
 from service.learning.checkpoint import Cells
-from service.learning.features import LABELS
 from service.learning.jit import Floats
 from service.schemas.imports import Decimal
 from service.schemas.labels import label
@@ -31,20 +30,21 @@ _TOTAL = r"(grand)?totals?:?|sum:?|all"
 _PAGE = 20_000
 
 
-class Values(NamedTuple):
+class TableFile(NamedTuple):
     labels: list[str]
     cells: Cells  # in order; a state is a position among the labels
     tried_only: bool | None  # None if the file does not say
 
 
-def _records(values: Values, states: list[str], actions: list[Any]) -> Iterator[tuple[Any, ...]]:
+def _records(values: TableFile, states: list[str], actions: list[Any]) -> Iterator[tuple[Any, ...]]:
+    columns = values.cells.state, values.cells.action, values.cells.value, values.cells.visits
     for at in range(0, len(values.cells.state), _PAGE):
-        page = (column[at : at + _PAGE].tolist() for column in values.cells)
+        page = (column[at : at + _PAGE].tolist() for column in columns)
         for state, action, value, visits in zip(*page, strict=True):
             yield states[state], actions[action], value, visits
 
 
-def _objects(values: Values, actions: list[Any]) -> Iterator[dict[str, Any]]:
+def _objects(values: TableFile, actions: list[Any]) -> Iterator[dict[str, Any]]:
     for record in _records(values, values.labels, actions):
         yield dict(zip(_FIELDS, record, strict=True))
 
@@ -57,14 +57,14 @@ def _joined(items: Iterable[Any], separator: bytes) -> bytes:
     return bytes(text.removesuffix(separator))
 
 
-def write_json(values: Values, spec: AgentSpec, agent: str, version: int) -> bytes:
+def write_json(values: TableFile, spec: AgentSpec, agent: str, version: int) -> bytes:
     declared = [orjson.Fragment(json.dumps(action)) for action in spec.actions.declared]
     listed = _joined(_objects(values, [None] if spec.predicts else declared), b",")
     about = {"agent": agent, "version": version, "tried_only": values.tried_only}
     return orjson.dumps(about | {"cells": orjson.Fragment(b"[%s]" % listed)})
 
 
-def write_parquet(values: Values, spec: AgentSpec) -> bytes:
+def write_parquet(values: TableFile, spec: AgentSpec) -> bytes:
     actions: list[Any] = [None] if spec.predicts else spec.actions.labels
     types = dict(zip(_FIELDS, ("VARCHAR", "VARCHAR", "DOUBLE", "DOUBLE"), strict=True))
     with sandbox() as box:
@@ -75,7 +75,7 @@ def write_parquet(values: Values, spec: AgentSpec) -> bytes:
         return table.read_bytes()
 
 
-def write_csv(values: Values, spec: AgentSpec, wide: bool) -> bytes:
+def write_csv(values: TableFile, spec: AgentSpec, wide: bool) -> bytes:
     """Wide, it has a column for each action, no visits, and a blank where there is no cell."""
     states = list(map(_guarded, values.labels))
     actions = [""] if spec.predicts else list(map(_guarded, spec.actions.labels))
@@ -109,7 +109,7 @@ def _unguarded(cell: str) -> str:
     return cell
 
 
-def read_table(upload: IO[bytes], spec: AgentSpec, decimal: Decimal | None) -> Values:
+def read_table(upload: IO[bytes], spec: AgentSpec, decimal: Decimal | None) -> TableFile:
     """Long or wide, in any format. A cell with no count of visits gets 1, so that it is tried."""
     upload, tried_only = _document_as_lines(upload)
     expected = [*_FIELDS, *map(_guarded, spec.actions.labels)]
@@ -117,7 +117,7 @@ def read_table(upload: IO[bytes], spec: AgentSpec, decimal: Decimal | None) -> V
         read = _read_long if _is_long(sheet, spec) else _read_wide
         states, found = read(sheet, spec, decimal)
     order = np.argsort(found.state * spec.columns + found.action)
-    return Values(states, Cells._make(column[order] for column in found), tried_only)
+    return TableFile(states, found.take(order), tried_only)
 
 
 def _document_as_lines(upload: IO[bytes]) -> tuple[IO[bytes], bool | None]:
@@ -239,12 +239,12 @@ def _states(sheet: Sheet, column: Column, spec: AgentSpec) -> Coded:
     """Bins and rules must be the agent's own, and are given its spelling."""
     states, space = _labels(sheet, column), spec.space
     sheet.refuse(states.codes < 0, column, "is empty; name the state")
-    if space.kind == LABELS:
+    if space.is_labelled:
         return states
 
     def row(text: str) -> int:
         if (found := space.row(text)) is None:
-            [last] = space.labels([space.rows - 1])
+            [last] = space.labels([space.features.rows - 1])
             raise Invalid(f"{quoted(text)} is no row of this agent, whose last is {quoted(last)}")
         return found
 

@@ -1,1 +1,4 @@
-"""Pure numerics: features, updates, policies and solvers. No I/O."""
+"""The numerics. They know nothing of HTTP, wire schemas or how anything is stored.
+
+To read how an agent learns, begin with `algorithms/`, then `td_update.py` and `online.py`.
+"""

@@ -1,12 +1,13 @@
-"""What an agent has learned, as plain columns: all of it, or what one commit changes."""
+"""What an agent has learned, as columns and named arrays: all of it, or one commit's changes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from service.learning.jit import Floats, Ints
+from service.learning.jit import Arrays, Floats, Ints
 
 _INTS, _FLOATS = np.empty(0, np.int64), np.empty(0)
 
@@ -17,15 +18,30 @@ class States(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """A cell that is not listed has the initial value and no visits."""
+    """Some of a table's cells. One that is not listed has the initial value and no visits."""
 
     state: Ints = _INTS
     action: Ints = _INTS
     value: Floats = _FLOATS
     visits: Floats = _FLOATS
+    extra: Arrays = MappingProxyType({})  # further numbers for each cell
+
+    @classmethod
+    def joined(cls, parts: Sequence["Cells"]) -> "Cells":
+        *columns, extras = zip(*parts, strict=True)
+        extra = {name: np.concatenate([one[name] for one in extras]) for name in extras[0]}
+        return cls._make([*map(np.concatenate, columns), extra])
+
+    def take(self, which: Ints) -> "Cells":
+        extra = {name: array[which] for name, array in self.extra.items()}
+        return Cells(
+            self.state[which], self.action[which], self.value[which], self.visits[which], extra
+        )
 
 
 class Episodes(NamedTuple):
+    """Episodes that were played on the server."""
+
     episode: Ints = _INTS
     total_reward: Floats = _FLOATS
     steps: Ints = _INTS
@@ -33,9 +49,13 @@ class Episodes(NamedTuple):
 
 @dataclass
 class Checkpoint:
-    progress: dict[str, Any]  # the learner's tallies, and `states`: how many labels it knows
+    """Among a commit's changes, None in `open_episodes` or `arrays` deletes that entry."""
+
+    counters: dict[str, Any]
     tried_only: bool = False
     states: States = field(default_factory=States)
     cells: Cells = field(default_factory=Cells)
     episodes: Episodes = field(default_factory=Episodes)
-    parts: dict[str, bytes | None] = field(default_factory=dict)  # None deletes a part
+    open_episodes: dict[str, Arrays | None] = field(default_factory=dict)
+    arrays: dict[str, Arrays | None] = field(default_factory=dict)  # such as the replay memory
+    attachments: dict[str, bytes] = field(default_factory=dict)  # what the learner does not read

@@ -2,42 +2,60 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.experimental import structref
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 RowNumbers = NDArray[np.uint32]
+ActionNumbers = NDArray[np.int16]
+Records = NDArray[Any]  # a structured array
+Arrays = Mapping[str, NDArray[Any]]  # by name
 
 # An unsigned index spares the compiled code a check for a negative one.
 unsigned = cast(Callable[[float], int], np.uint64)
+signed = cast(Callable[[float], int], np.int64)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Content = TypeVar("Content")
 
 
 def _cache_folder() -> str:
     """A folder for each state of the sources: numba misses changes to a callee's file."""
     here = Path(__file__).parent
-    texts = [path.read_bytes() for path in sorted(here.glob("*.py"))]
+    texts = [path.read_bytes() for path in sorted(here.rglob("*.py"))]
     sources = b"".join(text for text in texts if b"@inner" in text or b"@kernel" in text)
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or here / "__pycache__")
     return str(root / hashlib.sha256(sources).hexdigest()[:16])
 
 
 numba.config.CACHE_DIR = _cache_folder()
+numba.config.OPT = type(numba.config.OPT)(2)  # Level 3 compiles for longer, and gains nothing.
 numba.config.LOOP_VECTORIZE = 0  # Our loops are too short for it to repay its set-up.
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and checks no index."""
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    return _cached(function)
+
+
+def uncounted_kernel(function: Function) -> Function:
+    """A `kernel` with no reference counting, as in `inner`. It cannot take a `Box`."""
+    return _cached(function, _nrt=False)
+
+
+def _cached(function: Function, **options: bool) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
+    )
     with suppress(RuntimeError):  # With no writable folder, each start compiles anew.
         compiled.enable_caching()
     return cast(Function, compiled)
@@ -57,3 +75,30 @@ def inner(function: Function) -> Function:
     unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     compiled = numba.njit(_nrt=False, forceinline=True, error_model="numpy", **unwrapped)
     return cast(Function, compiled(function))
+
+
+def inlined(function: Function) -> Function:
+    """As `inner`, but compiled only as a part of its callers, which saves a large one seconds."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
+class Box(structref.StructRefProxy, Generic[Content]):  # type: ignore[misc]
+    """A tuple of arrays that stays on the compiled side, so that a call need not convert it."""
+
+    if TYPE_CHECKING:
+        content: Content
+
+        def __init__(self, content: Content) -> None: ...
+
+
+@structref.register
+class BoxType(numba.types.StructRef):  # type: ignore[misc]
+    pass
+
+
+structref.define_proxy(Box, BoxType, ["content"])
+
+
+@kernel
+def boxed(content: Content) -> Box[Content]:
+    return Box(content)

@@ -1,260 +1,227 @@
-"""A learner's arrays: making them, growing them, and saying what changed."""
+"""A learner as Python sees it: making its arrays, feeding it, and saying what has changed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from service.errors import Invalid
-from service.learning import kernels
-from service.learning.checkpoint import Checkpoint
-from service.learning.core import (
-    ACTION,
-    ERROR_BUCKETS,
-    NEXT_ACTION,
-    PICKED,
-    STATE,
-    TALLY,
-    TRACE_CELLS,
-    Core,
-    Memory,
-    Trace,
-    pack,
-)
-from service.learning.features import LABELS, Firing
-from service.learning.jit import Floats, Ints
-from service.learning.scale import LARGEST
-from service.schemas import limits
-from service.spec.agent_spec import AgentSpec
+from service.learning import acting, masks, online
+from service.learning.checkpoint import Cells, Checkpoint
+from service.learning.jit import ActionNumbers, Arrays, Floats, Ints, boxed
+from service.learning.learner_spec import LearnerSpec
+from service.learning.masks import Masks
+from service.learning.open_episodes import OpenEpisodes
+from service.learning.policy import Choice
+from service.learning.replay_memory import ReplayMemory
+from service.learning.state import COUNTERS, TRACE_STATUS, Changes, LearnerState, Scratch, Trace
+from service.learning.table import CellWeights, Table
+from service.learning.traces import TRACE_CELLS
+from service.learning.transition_arrays import TransitionArrays
 
-MEMORY = 20_000  # transitions, or as many as fit in MEMORY_BYTES
-MEMORY_BYTES = 40 * 2**20
-BLOCK = 16  # transitions that are stored together
-GUESSES = 100  # transitions that decide an "auto" initial value
-
-_KEPT = [name for name in TALLY.names or () if name not in ("open", "last", "traced", "changes")]
+Stretch = tuple[str, int, int]  # an episode's name, and the start and end of its transitions
 
 
-class Diverged(Invalid):
-    def __init__(self, field: str = "alpha") -> None:
-        detail = "the update makes a value infinite, so nothing was learned"
-        super().__init__(f"{detail}; scale the rewards down or lower alpha", field)
+class Overflow(Exception):
+    """A value became infinite. The learner must not be used again."""
 
-
-def blank_progress(spec: AgentSpec) -> dict[str, Any]:
-    return dict.fromkeys(_KEPT, 0) | {
-        "initial_value": spec.initial_value,
-        "guesses": GUESSES if spec.config.initial_value == "auto" else 0,
-        "rewards": [[LARGEST, -LARGEST]] * 2,
-        "ceiling": LARGEST,
-        "promised_action": -1,
-        "errors": [0] * ERROR_BUCKETS,
-        "out_of_range": [0] * len(spec.space.names),
-    }
+    def __init__(self, index: int = 0) -> None:
+        self.index = index  # of the transition in its batch
 
 
 class Learner:
-    """Rows hold zeros until `clear` or a load fills them, so a huge table is cheap to open."""
+    """Rows hold zeros until `clear` or `fill` reaches them, so a huge table is cheap to open."""
 
-    def __init__(self, spec: AgentSpec, rows: int, checkpoint: Checkpoint) -> None:
-        """Takes the checkpoint's tallies, traces and memory, but not its cells."""
-        self.spec = spec
-        space, width = spec.space, spec.layout.width
-        self._slot_bytes = 8 * width + 2 * (4 + 12 * space.firing)
-        slots = min(MEMORY, MEMORY_BYTES // self._slot_bytes) // BLOCK * BLOCK
-        slots *= spec.method.replay > 0
-        self.tallies = np.zeros(1, TALLY)
-        self.tally = self.tallies[0]
-        self.traces: dict[str, Floats] = {}  # each open episode's, the most recent last
-        self._moved: set[str] = set()
-        self._stored = 0  # of the transitions remembered
+    def __init__(self, spec: LearnerSpec, rows: int, checkpoint: Checkpoint) -> None:
+        """Takes the checkpoint's counters, open episodes and memory, but not its cells."""
+        self.spec, stored, settings = spec, checkpoint.counters, spec.settings
+        counters = np.array([tuple(stored[name] for name in COUNTERS.names or ())], COUNTERS)
+        self.counters = counters[0]
+        if not settings.replay and self.counters["warm_up_left"]:
+            # With nothing to learn them again from, revising the initial value would forget.
+            self.counters["warm_up_left"] = 0 if self.counters["updates"] else 1
 
-        empty = np.zeros((0, spec.columns))
-        traced = TRACE_CELLS + space.firing if spec.method.trace_decay else 0
-        self.core = Core(
-            spec.method,
-            space.grid,
-            spec.layout,
-            spec.table(empty, empty, checkpoint.progress["ceiling"], checkpoint.tried_only),
-            Trace(
-                cells=np.zeros(traced, np.int64),
-                strength=np.zeros(0),
-                state=np.zeros(space.size),
-                forbidden=np.zeros(spec.mask_size),
+        self._memory_size = stored["memory_size"]
+        self.memory = ReplayMemory(spec, self._memory_size if settings.replay else 0, counters)
+        if settings.replay:
+            self.memory.load(checkpoint.arrays)
+        self.open_episodes = OpenEpisodes(stored["open_episodes"], checkpoint.open_episodes)
+
+        self._kinds = {"value": "value", "visits": "visits", **spec.algorithm.arrays}
+        arrays = np.zeros((len(self._kinds), 0, spec.columns))
+        features = spec.features
+        self.state = LearnerState(
+            settings,
+            features.grid,
+            spec.policy(Table(arrays[0], arrays[1], checkpoint.tried_only), stored["ceiling"]),
+            arrays,
+            holds_values=np.array([kind == "value" for kind in self._kinds.values()]),
+            trace=_blank_trace(spec),
+            memory=self.memory.ring,
+            changes=Changes(
+                np.zeros((0, spec.columns), np.bool_), np.zeros(0, np.int64), np.zeros(1, np.int64)
             ),
-            Memory(
-                lines=np.zeros((slots, width)),
-                fired=np.zeros((slots, 2), np.uint32),
-                rows=np.zeros((slots, 2, space.firing), np.uint32),
-                weights=np.zeros((slots, 2, space.firing)),
+            counters=counters,
+            reward_range=np.array(stored["reward_range"], np.float64),
+            td_errors=np.array(stored["td_errors"], np.float64),
+            out_of_range=np.array(stored["out_of_range"], np.int64),
+            scratch=Scratch(
+                features.blank_features(),
+                features.blank_features(),
+                actions=np.zeros(features.firing, np.int16),
+                scores=np.zeros(spec.columns),
             ),
-            tallies=self.tallies,
-            rewards=np.zeros((2, 2)),
-            errors=np.zeros(ERROR_BUCKETS),
-            out_of_range=np.zeros(len(space.names), np.int64),
-            changed=empty.astype(np.bool_),
-            changes=np.zeros(0, np.int64),
-            now=np.zeros(width),
-            here=Firing(np.zeros(space.firing, np.uint32), np.zeros(space.firing)),
-            there=Firing(np.zeros(space.firing, np.uint32), np.zeros(space.firing)),
-            scores=np.zeros(spec.columns),
         )
-        self._resize(rows + rows // 8 + 8 if space.kind == LABELS else rows)
-        self._resume(checkpoint.progress, checkpoint.parts)
+        self._resize(rows + rows // 8 + 8 if features.is_tabular else rows)
+
+    @property
+    def table(self) -> Table:
+        return self.state.policy.table
 
     @property
     def footprint(self) -> int:
-        per_cell = 8 + 8 + 1 + 8 + (8 if self.core.method.trace_decay else 0)
-        remembered = len(self.core.memory.lines[: self.tally["remembered"]]) * self._slot_bytes
-        traces = sum(packed.nbytes for packed in self.traces.values())
-        return self.core.table.q.size * per_cell + remembered + traces
+        """About how many bytes its table and its memory take."""
+        state = self.state
+        cells = state.arrays.nbytes + 9 * self.table.q.size + state.trace.position.nbytes
+        return cells + min(self.memory.remembered, self.memory.size) * self.spec.bytes_to_remember
 
     def reserve(self, rows: int) -> None:
-        if rows > len(self.core.table.q):
+        if rows > len(self.table.q):
             self._resize(rows + rows // 2)
 
     def _resize(self, rows: int) -> None:
-        def grown(array: Any, *shape: int) -> Any:
-            new = np.zeros(shape, array.dtype)
-            new[: len(array)] = array
-            return new
-
-        core, columns = self.core, self.spec.columns
-        q, visits = grown(core.table.q, rows, columns), grown(core.table.visits, rows, columns)
-        strength = grown(core.trace.strength, q.size if core.method.trace_decay else 0)
-        self.core = core._replace(
-            table=core.table._replace(q=q, visits=visits),
-            trace=core.trace._replace(strength=strength),
-            changed=grown(core.changed, rows, columns),
-            changes=grown(core.changes, q.size),
+        state, shape = self.state, (rows, self.spec.columns)
+        arrays = _grown(state.arrays, (len(state.arrays), *shape))
+        trace = state.trace
+        if self.spec.settings.trace_decay:
+            trace = trace._replace(position=_grown(trace.position, shape))
+        self.state = state._replace(
+            policy=state.policy._replace(table=self.table._replace(q=arrays[0], visits=arrays[1])),
+            arrays=arrays,
+            trace=trace,
+            changes=state.changes._replace(
+                is_changed=_grown(state.changes.is_changed, shape),
+                cells=_grown(state.changes.cells, (arrays[0].size,)),
+            ),
         )
-        self.box = pack(self.core)
+        self.box = boxed(self.state)
 
     def clear(self, rows: Ints | slice) -> None:
-        self.core.table.q[rows] = self.tally["initial_value"]
+        """Give rows that were never used the initial value."""
+        for array, kind in zip(self.state.arrays, self._kinds.values(), strict=True):
+            if kind == "value":
+                array[rows] = self.counters["initial_value"]
 
-    def learn(self, transitions: Floats, episode: str) -> Floats:
-        """Learn from transitions of one episode, and give each one's δ."""
-        errors = np.empty(len(transitions))
-        with self.tracing(episode):
-            kernels.learn_batch(self.box, transitions, errors)
-        return errors
+    def fill(self, cells: Cells) -> None:
+        if len(cells.state):
+            given = {"value": cells.value, "visits": cells.visits, **cells.extra}
+            for array, name in zip(self.state.arrays, self._kinds, strict=True):
+                array[cells.state, cells.action] = given[name]
+
+    def decide(
+        self, state: Floats, forbidden: Masks, explore: bool, number: int
+    ) -> tuple[Choice, ActionNumbers]:
+        """The choice, and the picks of single fuzzy rules. It changes nothing."""
+        picks = np.zeros(self.spec.picks, np.int16)
+        return acting.decide(self.box, state, forbidden, explore, number, picks), picks
+
+    def learn(self, batch: TransitionArrays, stretches: Sequence[Stretch]) -> Floats:
+        """Gives each transition's δ."""
+        td_errors = np.empty(len(batch.reward))
+        if not self.spec.settings.trace_decay:
+            online.learn_stretch(self.box, batch, 0, len(td_errors), td_errors)
+        else:
+            self.open_episodes.prefetch(episode for episode, _, _ in stretches)
+            for episode, start, end in stretches:
+                with self.in_episode(episode):
+                    online.learn_stretch(self.box, batch, start, end, td_errors)
+        if not np.isfinite(td_errors).all():
+            raise Overflow(int(np.isfinite(td_errors).argmin()))
+        self.check_finite(len(td_errors) - 1)
+        return td_errors
+
+    def check_finite(self, index: int = 0) -> None:
+        changes = self.state.changes
+        if not np.isfinite(self.table.q.take(changes.cells[: changes.length[0]])).all():
+            raise Overflow(index)
 
     @contextmanager
-    def tracing(self, episode: str) -> Iterator[None]:
-        """Put an episode's trace in place, and take it out again afterwards.
-
-        At rest it is one array: its age, its last transition's number, its state and mask, its
-        cells, and their strengths.
-        """
-        if not self.core.method.trace_decay:
-            yield
-            return
-        if (packed := self.traces.pop(episode, None)) is not None:
-            trace = self.core.trace
-            trace.state[:], trace.forbidden[:], numbers, strength = self._unpack(packed)
-            trace.cells[: len(numbers)] = cells = numbers.astype(np.int64)
-            trace.strength[cells] = strength
-            self.tally["open"], self.tally["last"], self.tally["traced"] = 1, packed[1], len(cells)
-            self._moved.add(episode)
+    def in_episode(self, episode: str) -> Iterator[None]:
+        """Make an episode the one at hand, and put it away again afterwards."""
+        if self.spec.settings.trace_decay and (kept := self.open_episodes.take(episode)):
+            self._resume(kept)
         yield
-        trace = self.core.trace
-        if self.tally["open"]:
-            cells = trace.cells[: self.tally["traced"]]
-            parts = [self.tally["updates"], self.tally["last"]], trace.state, trace.forbidden, cells
-            self.traces[episode] = np.concatenate([*parts, trace.strength[cells]])
-            trace.strength[cells] = self.tally["traced"] = self.tally["open"] = 0
-            self._moved.add(episode)
-        if len(self.traces) > limits.OPEN_EPISODES:
-            self._moved.add(oldest := next(iter(self.traces)))
-            del self.traces[oldest]
+        if self.state.trace.status[0]["is_open"]:
+            self.open_episodes.put(episode, self._suspend())
 
-    def _unpack(self, packed: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        mask = 2 + self.spec.space.size
-        cells = mask + self.spec.mask_size
-        strength = (cells + len(packed)) // 2
-        return packed[2:mask], packed[mask:cells], packed[cells:strength], packed[strength:]
+    def _resume(self, kept: Arrays) -> None:
+        trace, status = self.state.trace, self.state.trace.status[0]
+        if ("number" in kept) != bool(self.spec.settings.replay):
+            return  # It is from a snapshot that was taken under other settings.
+        status["is_open"] = True
+        trace.state[:] = kept["at"]
+        if self.spec.settings.replay:
+            status["last_remembered"] = self.memory.bring_back(kept)
+            return
+        trace.forbidden[:] = masks.widened(kept["forbidden"], len(trace.forbidden))
+        status["length"] = length = len(kept["rows"])
+        for name, column in trace.eligible._asdict().items():
+            column[:length] = kept[name]
+        trace.position[kept["rows"], kept["actions"]] = np.arange(1, length + 1)
 
-    def take_cells(self) -> Ints:
-        """The cells changed since the last call, in order."""
-        cells = np.sort(self.core.changes[: self.tally["changes"]])
-        self.core.changed.put(cells, False)
-        self.tally["changes"] = 0
-        return cells
+    def _suspend(self) -> Arrays:
+        trace, status = self.state.trace, self.state.trace.status[0]
+        status["is_open"] = False
+        kept = {"updated": np.array([self.counters["updates"]]), "at": trace.state.copy()}
+        if self.spec.settings.replay:
+            return {**kept, **self.memory.tail(int(status["last_remembered"]))}
+        eligible = CellWeights._make(column[: status["length"]].copy() for column in trace.eligible)
+        trace.position[eligible.rows, eligible.actions] = status["length"] = 0
+        return kept | {"forbidden": trace.forbidden.copy()} | eligible._asdict()
 
-    def take_parts(self) -> dict[str, bytes | None]:
-        """The traces and blocks of memory changed since the last call; None for those ended."""
-        parts: dict[str, bytes | None] = {
-            f"trace/{episode}": self.traces[episode].tobytes() if episode in self.traces else None
-            for episode in self._moved
-        }
-        memory, remembered = self.core.memory.lines, int(self.tally["remembered"])
-        if remembered > self._stored:
-            for count in range(
-                max(self._stored, remembered - len(memory)) // BLOCK * BLOCK, remembered, BLOCK
-            ):
-                slot = count % len(memory)
-                parts[f"memory/{slot}"] = memory[slot : slot + BLOCK].tobytes()
-        self._moved, self._stored = set(), remembered
-        return parts
-
-    def progress(self) -> dict[str, Any]:
-        return dict(zip(_KEPT, self.tally.item(), strict=False)) | {
-            "ceiling": self.core.table.ceiling.item(),
-            "rewards": self.core.rewards.tolist(),
-            "errors": self.core.errors.tolist(),
-            "out_of_range": self.core.out_of_range.tolist(),
-        }
-
-    def _resume(self, progress: Mapping[str, Any], parts: Mapping[str, bytes | None]) -> None:
-        """Take back what `progress` and `take_parts` gave."""
-        for name in _KEPT:
-            self.tally[name] = progress[name]
-        if not self.core.method.replay:  # Then any guess but the first would forget.
-            self.tally["guesses"] = min(self.tally["guesses"], int(not self.tally["updates"]))
-        self.core.rewards[:] = progress["rewards"]
-        self.core.errors[:] = progress["errors"]
-        self.core.out_of_range[:] = progress["out_of_range"]
-        self._stored = int(self.tally["remembered"])
-        traces = {}
-        for name, data in parts.items():
-            kind, _, key = name.partition("/")
-            if data and kind == "trace" and self.core.method.trace_decay:
-                traces[key] = np.frombuffer(data)
-            elif data and kind == "memory" and self.core.method.replay:
-                block = np.frombuffer(data).reshape(BLOCK, -1)
-                self.core.memory.lines[int(key) : int(key) + BLOCK] = block
-        self.traces = dict(sorted(traces.items(), key=lambda item: float(item[1][0])))
-
-    def is_sound(self, rows: int) -> bool:
-        """Whether all that the compiled code uses as an index is within the table."""
-
-        def within(numbers: Any, low: float, high: float) -> bool:
-            return bool(np.all((numbers >= low) & (numbers < high)))
-
-        columns, layout, tally = self.spec.columns, self.core.layout, self.tally
-        memory = self.core.memory.lines[: tally["remembered"]]
-        labelled = self.spec.space.kind == LABELS
-        traces = [self._unpack(packed) for packed in self.traces.values()]
-        counts = np.array([tally[name] for name in ("remembered", "played", "steps", "episodes")])
-        sizes = tally["initial_value"], tally["total_reward"], self.core.table.ceiling
-        return (
-            within(counts, 0, 2**53)
-            and all(np.isfinite(one).all() for one in (*sizes, self.core.rewards, self.core.errors))
-            and within(tally["merges"], 0, 48)
-            and within(tally["updates"], 0, (ERROR_BUCKETS << tally["merges"]) + 1)
-            and within(tally["position"], 0, max(rows, 1))
-            and within(tally["promised_action"], -1, columns)
-            and bool(np.isfinite(memory).all())
-            and within(memory[:, ACTION], PICKED if layout.width > layout.picks else 0, columns)
-            and within(memory[:, NEXT_ACTION], 0, columns)
-            and within(memory[:, layout.picks :], 0, columns)
-            and (not labelled or within(memory[:, STATE : layout.forbidden], 0, rows))
-            and all(
-                len(np.unique(cells)) == len(strength) <= len(self.core.trace.cells)
-                and within(cells, 0, rows * columns)
-                and bool(np.all((strength > 0) & (strength <= 1)))
-                for _, _, cells, strength in traces
-            )
+    def take_changes(self) -> Checkpoint:
+        """What has changed since the last call."""
+        changes = self.state.changes
+        cells = np.sort(changes.cells[: changes.length[0]])
+        changes.is_changed.put(cells, False)
+        changes.length[0] = 0
+        value, visits, *extra = (array.take(cells) for array in self.state.arrays)
+        state, action = np.divmod(cells, self.spec.columns)
+        named = dict(zip(self.spec.algorithm.arrays, extra, strict=True))
+        return Checkpoint(
+            self.stored_counters(),
+            self.table.tried_only,
+            cells=Cells(state, action, value, visits, named),
+            open_episodes=self.open_episodes.take_changes(),
+            arrays=self.memory.take_blocks(),
         )
+
+    def stored_counters(self) -> dict[str, Any]:
+        state = self.state
+        return dict(zip(COUNTERS.names or (), self.counters.item(), strict=True)) | {
+            "ceiling": state.policy.advice.ceiling.item(),
+            "reward_range": state.reward_range.tolist(),
+            "td_errors": state.td_errors.tolist(),
+            "out_of_range": state.out_of_range.tolist(),
+            "open_episodes": self.open_episodes.count,
+            "cell_arrays": list(self.spec.algorithm.arrays),
+            "memory_size": self._memory_size,
+        }
+
+
+def _blank_trace(spec: LearnerSpec) -> Trace:
+    room = TRACE_CELLS + spec.features.firing if spec.settings.trace_decay else 0
+    return Trace(
+        status=np.zeros(1, TRACE_STATUS),
+        state=np.zeros(spec.features.size),
+        forbidden=np.zeros(spec.mask_bytes, np.uint8),
+        eligible=CellWeights(np.zeros(room, np.uint32), np.zeros(room, np.int16), np.zeros(room)),
+        position=np.zeros((0, spec.columns), np.uint32),
+    )
+
+
+def _grown(array: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    grown = np.zeros(shape, array.dtype)
+    grown[tuple(map(slice, array.shape))] = array
+    return grown

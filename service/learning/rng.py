@@ -7,7 +7,7 @@ import numpy as np
 
 from service.learning.jit import inner, kernel
 
-STEP, DECISION, REPLAY, WORLD, EVALUATION = range(5)
+STEP, DECISION, REPLAY, WORLD, EVALUATION, UPDATE = range(6)
 
 
 @inner

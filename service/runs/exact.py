@@ -3,17 +3,16 @@
 import numpy as np
 
 from service.agents import lifecycle
-from service.agents.policies import greedy, policy_of
+from service.agents.policies import behaviour_of, greedy
+from service.agents.values import TableSlice
 from service.environments.catalog import Environment
 from service.environments.finite import Finite
 from service.environments.loops import policy_table
 from service.errors import Invalid, quoted
-from service.learning import kernels, solver
-from service.learning.features import LABELS
 from service.learning.jit import Bools
-from service.learning.mdp import Mdp
+from service.learning.planning import solver
+from service.learning.planning.mdp import Mdp
 from service.runs.playing import copy_of, environment_of
-from service.runtime.agent import POLICY_PART
 from service.runtime.store import Store
 from service.schemas.environments import Gap, Optimal, OptimalState
 from service.schemas.labels import label
@@ -58,7 +57,7 @@ def gap(store: Store, name: str) -> Gap:
     agent = copy_of(store, name)
     spec, gamma = agent.spec, agent.spec.config.gamma
     finite, best = _solved(environment_of(store, spec.config), gamma)
-    policy = policy_of(spec, agent.parts[POLICY_PART]) or greedy(agent)
+    policy = behaviour_of(spec, agent.policy_archive) or greedy(agent)
     values = solver.policy_values(finite.mdp, policy_table(finite, policy), gamma)
 
     starts = np.flatnonzero(finite.mdp.start)
@@ -66,7 +65,8 @@ def gap(store: Store, name: str) -> Gap:
         float(finite.mdp.start[starts] @ v[starts]) for v in (best.values, values)
     )
     rows = np.flatnonzero(_reachable(finite.mdp)).astype(np.uint32).reshape(-1, 1)
-    learned = kernels.appraise(agent.learner.core.table, LABELS, rows, np.ones(rows.shape))[:, 0]
+    table = TableSlice.of_policy(spec, agent.learner.state.policy, rows)
+    learned = table.at(rows, np.ones(rows.shape)).value
     misses = learned - (values if spec.predicts else best.values)[rows[:, 0]]
     return Gap(
         version=agent.version,
@@ -83,13 +83,12 @@ def _finite(number: float) -> float | None:
 
 def _reachable(mdp: Mdp) -> Bools:
     """The states in which an episode can find itself."""
-    actions, reached = mdp.allowed.shape[1], mdp.start > 0
-    waiting = np.flatnonzero(reached).tolist()
-    while waiting:
-        state = waiting.pop()
-        for outcome in range(mdp.first[state * actions], mdp.first[(state + 1) * actions]):
-            following = mdp.next_state[outcome]
-            if mdp.probability[outcome] and not (mdp.terminated[outcome] or reached[following]):
-                reached[following] = True
-                waiting.append(following)
-    return reached
+    from scipy import sparse
+    from scipy.sparse.csgraph import dijkstra
+
+    states, actions = mdp.allowed.shape
+    source = np.repeat(np.arange(mdp.allowed.size), np.diff(mdp.first)) // actions
+    goes_on = (mdp.probability > 0) & ~mdp.terminated
+    moves = mdp.probability[goes_on], (source[goes_on], mdp.next_state[goes_on])
+    graph, starts = sparse.csr_array(moves, shape=(states, states)), np.flatnonzero(mdp.start)
+    return np.asarray(np.isfinite(dijkstra(graph, indices=starts, unweighted=True, min_only=True)))

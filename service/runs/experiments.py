@@ -64,11 +64,11 @@ def start(store: Store, asked: NewExperiment, key: IdempotencyKey | None) -> byt
 def _draft(store: Store, asked: NewExperiment, variant: str) -> lifecycle.Draft:
     if not re.match(NAME_PATTERN, f"{asked.name}.{variant}.{max(asked.seeds)}"):
         raise Invalid("agents are named NAME.VARIANT.SEED, in at most 100 characters", "name")
-    design = asked.base.model_copy(update=defaults.given(asked.variants[variant]))
+    options = asked.base.model_copy(update=defaults.given(asked.variants[variant]))
     try:
-        if not design.environment:
+        if not options.environment:
             raise Invalid("is missing", "environment")
-        return lifecycle.draft(store, design)
+        return lifecycle.draft(store, options)
     except Invalid as error:
         raise Invalid(error.detail, f"variants.{variant}") from None
 

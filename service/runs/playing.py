@@ -2,23 +2,27 @@
 
 import numpy as np
 
-from service.agents.learn import check_work
-from service.agents.policies import policy_of
+from service.agents.policies import behaviour_of
 from service.environments.catalog import Environment
-from service.environments.loops import LEARN, Loop, Tape, open_loop
+from service.environments.loops import Driver, open_driver
 from service.errors import Invalid
 from service.learning.checkpoint import Episodes
-from service.learning.kernels import Scoreboard
-from service.runtime.agent import EPISODE_PART, POLICY_PART, Agent
+from service.learning.episode_loop import LOOP_STATUS, EpisodeStats, Loop, Trajectory
+from service.learning.learner import Overflow
+from service.learning.transition_arrays import NO_ACTION
 from service.runtime.idempotency import IdempotencyKey
+from service.runtime.loaded_agent import LoadedAgent
 from service.runtime.store import Store
-from service.runtime.writer import LockedAgent, Write
+from service.runtime.writer import LockedAgent, Write, refusing_overflow
 from service.schemas import limits
 from service.schemas.agents import Config
+from service.schemas.common import Json
 from service.schemas.runs import Evaluation, EvaluationRequest
+from service.spec.columns import Location
 from service.storage import agents
 
 FINITE_SPEEDUP = 50  # Steps of the compiled loop that cost as much as one through Gymnasium.
+SERVER_EPISODE = "server"  # Its name among the agent's open episodes.
 
 
 def environment_of(store: Store, config: Config) -> Environment:
@@ -27,73 +31,116 @@ def environment_of(store: Store, config: Config) -> Environment:
     return store.catalog.open(config.environment)
 
 
-def scoreboard(episodes: int, target: float | None = None, window: int = 1) -> Scoreboard:
-    steps = np.zeros(episodes, np.int64)
-    return Scoreboard(
-        np.zeros(episodes), steps, np.nan if target is None else float(target), window
-    )
-
-
-def loop_of(store: Store, agent: Agent) -> Loop:
-    if agent.loop is None:
+def driver_of(store: Store, agent: LoadedAgent) -> Driver:
+    if agent.driver is None:
         environment = environment_of(store, agent.spec.config)
-        policy = policy_of(agent.spec, agent.parts[POLICY_PART])
-        taken = np.frombuffer(agent.parts[EPISODE_PART]).tolist()
-        agent.loop = open_loop(environment, agent, policy, taken)
-    return agent.loop
+        behaviour = behaviour_of(agent.spec, agent.policy_archive)
+        agent.driver = open_driver(environment, agent, behaviour, agent.episode_actions)
+    return agent.driver
 
 
 def train(
-    agent: Agent, loop: Loop, board: Scoreboard, finished: int, steps: int, tape: Tape | None
-) -> int:
-    """Play and learn, as `kernels.play` says, and add the episodes to the agent's history."""
-    played = agent.learner.tally["played"]
-    with agent.learner.tracing("server"):
-        after = loop.play(board, finished, steps, tape, LEARN)
-    numbers = played + 1 + np.arange(after - finished)
-    agent.finished.append(
-        Episodes(numbers, board.returns[finished:after], board.steps[finished:after])
-    )
-    return after
+    agent: LoadedAgent, driver: Driver, stats: EpisodeStats, steps: int, record: bool = False
+) -> Trajectory:
+    """Play and learn for so many steps. Unless they are recorded, finish the last episode too."""
+    played, before = agent.learner.counters["played"], stats.finished
+    loop = _loop(agent, driver, stats, steps, recorded=steps if record else 0, is_learning=True)
+    with agent.learner.in_episode(SERVER_EPISODE):
+        _play(agent, driver, loop, agent.spec.config.seed)
+    new = slice(before, stats.finished)
+    numbers = played + 1 + np.arange(stats.finished - before)
+    agent.finished.append(Episodes(numbers, stats.returns[new], stats.lengths[new]))
+    return loop.trajectory
+
+
+def _loop(
+    agent: LoadedAgent,
+    driver: Driver,
+    stats: EpisodeStats,
+    steps: int,
+    recorded: int,
+    is_learning: bool,
+) -> Loop:
+    blank = agent.spec.learner.blank_transitions
+    trajectory = Trajectory(blank(recorded), np.zeros(recorded), np.zeros(recorded))
+    status = np.zeros(1, LOOP_STATUS)
+    return Loop(stats, blank(1), trajectory, status, steps, driver.max_steps, is_learning)
+
+
+def _play(agent: LoadedAgent, driver: Driver, loop: Loop, seed: int) -> None:
+    with refusing_overflow(Location.single("alpha")):
+        driver.play(loop, seed)
+        if loop.status[0]["has_overflowed"]:
+            raise Overflow
+        agent.learner.check_finite()
 
 
 async def step(store: Store, name: str, steps: int, key: IdempotencyKey | None) -> bytes:
     def write(locked: LockedAgent) -> object:
         agent = locked.agent
-        loop, tape = loop_of(store, agent), Tape()
-        check_work(agent.spec, steps, "steps")
-        locked.raise_version()
-        train(agent, loop, scoreboard(steps + 1), 0, steps, tape)
-        return {"version": locked.version, "steps": tape}
+        driver = driver_of(store, agent)
+        agent.spec.check_work(steps, "steps")
+        locked.begin_change()
+        trajectory = train(agent, driver, EpisodeStats.for_episodes(steps), steps, record=True)
+        return {"version": locked.version, "steps": _shown(agent, driver, trajectory)}
 
     return await store.writer.submit(Write(name, write, key))
 
 
-def copy_of(store: Store, name: str) -> Agent:
+def _shown(agent: LoadedAgent, driver: Driver, trajectory: Trajectory) -> list[Json]:
+    """A `Step` for each."""
+    steps = trajectory.transitions
+    columns = (
+        steps.state,
+        trajectory.actions,
+        steps.reward,
+        steps.next_state,
+        steps.terminated,
+        steps.truncated,
+        trajectory.td_errors,
+    )
+    return [
+        {
+            "state": driver.shown_state(state),
+            "action": agent.spec.shown_action(int(action), action),
+            "reward": reward,
+            "next_state": driver.shown_state(next_state),
+            "terminated": terminated,
+            "truncated": truncated,
+            "td_error": td_error,
+        }
+        for state, action, reward, next_state, terminated, truncated, td_error in zip(
+            *(column.tolist() for column in columns), strict=True
+        )
+    ]
+
+
+def copy_of(store: Store, name: str) -> LoadedAgent:
     """An agent to do with as one likes: nothing will be saved."""
     with store.database.read() as connection:
-        return Agent.load(connection, agents.get(connection, name))
+        return LoadedAgent.load(connection, agents.get(connection, name))
 
 
 def evaluate(store: Store, name: str, asked: EvaluationRequest) -> Evaluation:
     agent = copy_of(store, name)
     environment = environment_of(store, agent.spec.config)
-    allowance = limits.EVALUATION_STEPS * (FINITE_SPEEDUP if environment.finite else 1)
-    each = agent.spec.space.firing * agent.spec.columns
-    allowance = min(allowance, limits.WORK // each)
-    if asked.episodes * environment.max_steps > allowance:
-        most = allowance // environment.max_steps
-        raise Invalid(
-            f"at most {most:,}, with up to {environment.max_steps:,} steps each", "episodes"
-        )
+    most_steps = limits.EVALUATION_STEPS * (FINITE_SPEEDUP if environment.finite else 1)
+    work_each = agent.spec.space.features.firing * agent.spec.columns
+    most_steps = min(most_steps, limits.WORK // work_each)
+    if asked.episodes * environment.max_steps > most_steps:
+        most = most_steps // environment.max_steps
+        detail = f"at most {most:,}, with up to {environment.max_steps:,} steps each"
+        raise Invalid(detail, "episodes")
 
-    tally, agent.parts[EPISODE_PART] = agent.learner.tally, b""
-    tally["played"], tally["steps"], tally["total_reward"], tally["promised_action"] = 0, 0, 0, -1
-    board = scoreboard(asked.episodes)
-    loop_of(store, agent).play(board, 0, allowance, None, asked.seed)
+    counters, agent.episode_actions = agent.learner.counters, []
+    counters["played"] = counters["episode_steps"] = counters["episode_return"] = 0
+    counters["promised_action"] = NO_ACTION
+    driver, stats = driver_of(store, agent), EpisodeStats.for_episodes(asked.episodes)
+    loop = _loop(agent, driver, stats, most_steps, recorded=0, is_learning=False)
+    _play(agent, driver, loop, asked.seed)
     return Evaluation(
-        mean_return=board.returns.mean(),
-        std_return=board.returns.std(),
-        returns=board.returns.tolist(),
+        mean_return=stats.returns.mean(),
+        std_return=stats.returns.std(),
+        returns=stats.returns.tolist(),
         version=agent.version,
     )

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from service.agents.learn import check_work
-from service.environments.loops import FiniteLoop
+from service.environments.loops import FiniteDriver
 from service.errors import NotFound, QsteadError, Unavailable
-from service.learning import kernels
+from service.learning.episode_loop import EpisodeStats
 from service.learning.jit import Floats
 from service.runs import playing
-from service.runtime.agent import Agent
 from service.runtime.idempotency import IdempotencyKey
+from service.runtime.loaded_agent import LoadedAgent
 from service.runtime.paging import page
 from service.runtime.store import Store
 from service.runtime.writer import check_learns
@@ -52,7 +51,7 @@ def begin(
     **labels: str,
 ) -> str:
     environment = playing.environment_of(store, config)
-    check_work(AgentSpec(config), environment.max_steps, "environment.max_steps")
+    AgentSpec(config).check_work(environment.max_steps, "environment.max_steps")
     check_learns(agent_row)
     run_id = f"{time.time_ns() // 1000:014x}{secrets.token_hex(4)}"  # Ids sort by age.
     runs.insert(
@@ -138,9 +137,12 @@ class _Trainer:
         with store.database.read() as connection:
             self.run = run = shown(runs.get(connection, run_id))
             agent_row = agents.get(connection, run.agent)
-            self.agent = Agent.load(connection, agent_row)
+            self.agent = LoadedAgent.load(connection, agent_row)
+            self.agent.learner.open_episodes.hold(
+                checkpoints.read_open_episodes(connection, agent_row.id)
+            )
             known = min(run.window, run.episodes_done)
-            after = int(self.agent.learner.tally["played"]) - known
+            after = int(self.agent.learner.counters["played"]) - known
             self.recent: Floats = checkpoints.read_episodes(
                 connection, agent_row.id, after
             ).total_reward
@@ -156,19 +158,21 @@ class _Trainer:
     def _play_chunk(self) -> None:
         run, agent, before = self.run, self.agent, len(self.recent)
         room = before + min(run.episodes - run.episodes_done, CHUNK_EPISODES)
-        board = playing.scoreboard(room, run.target_return, run.window)
-        board.returns[:before] = self.recent
-        loop = playing.loop_of(self.store, agent)
-        steps = 20_000 // (1 + agent.spec.method.replay) if isinstance(loop, FiniteLoop) else 200
-        finished, updates = before, int(agent.learner.tally["updates"])
+        stats = EpisodeStats.for_episodes(room, run.target_return, run.window)
+        stats.returns[:before], stats.status["finished"] = self.recent, before
+        driver = playing.driver_of(self.store, agent)
+        steps = 200  # between looks at the clock
+        if isinstance(driver, FiniteDriver):
+            steps = 20_000 // (1 + agent.spec.config.replay)
+        updates = int(agent.learner.counters["updates"])
         deadline, cpu = time.monotonic() + CHUNK_SECONDS, time.thread_time()
-        while finished < room and not run.reached_target and time.monotonic() < deadline:
-            finished = playing.train(agent, loop, board, finished, steps, None)
-            run.reached_target = kernels.has_reached(board, finished)
+        while stats.finished < room and not stats.reached_target and time.monotonic() < deadline:
+            playing.train(agent, driver, stats, steps)
 
-        self.recent = board.returns[:finished][-run.window :]
+        finished, run.reached_target = stats.finished, stats.reached_target
+        self.recent = stats.returns[:finished][-run.window :]
         run.cpu_seconds += time.thread_time() - cpu
-        run.steps += int(agent.learner.tally["updates"]) - updates
+        run.steps += int(agent.learner.counters["updates"]) - updates
         run.episodes_done += finished - before
         run.mean_return = float(np.mean(self.recent))
         done = run.reached_target or run.episodes_done == run.episodes

@@ -3,28 +3,30 @@
 import numpy as np
 
 from service.agents import defaults
-from service.environments.loops import LEARN, FiniteLoop
-from service.environments.textbook import commute
-from service.learning import kernels, rng
-from service.runs.playing import scoreboard
-from service.runtime.agent import Agent, blank_checkpoint
+from service.agents.values import TableSlice
+from service.environments.catalog import Catalog
+from service.environments.loops import open_driver
+from service.learning.episode_loop import EpisodeStats
+from service.runs import playing
+from service.runtime.loaded_agent import LoadedAgent
 from service.schemas.agents import AgentOptions
+from service.spec import batches
 from service.spec.agent_spec import AgentSpec
+from service.spec.batches import SentColumns
 
 
 def warm_up() -> None:
-    """Every agent has the same compiled types, so one small agent will do."""
-    finite = commute()
-    design = AgentOptions(algorithm="q_learning", actions=finite.actions)
-    spec = AgentSpec(defaults.resolve(design, None))
-    agent = Agent(spec, blank_checkpoint(spec, finite.labels))
-    learner, board = agent.learner, scoreboard(2)
-    FiniteLoop(finite, 2, agent, None).play(board, 0, 1, None, LEARN)
-    learner.learn(np.zeros((1, spec.layout.width)), "")
-    agent.decide("highway", [0], 0, explore=True)
-    kernels.act(learner.box, True)
-    kernels.advance(learner.box, 0.0, False, False, True)
-    kernels.end_episode(learner.box, board, 0)
-    kernels.has_reached(board, 0)
-    kernels.appraise(learner.core.table, spec.space.kind, *spec.space.fire(np.zeros((1, 1))))
-    rng.draw(0, 0, 0, 0)
+    """Every agent has the same compiled types, so one for each kind of environment will do."""
+    for algorithm, name in ("q_learning", "Commute-v0"), ("fql", "MountainCar-v0"):
+        environment = Catalog().open(name)
+        spec = AgentSpec(defaults.resolve(AgentOptions(algorithm=algorithm), environment))
+        agent = LoadedAgent(spec, spec.blank_checkpoint(environment.first_states))
+        driver = open_driver(environment, agent, None, [])
+        playing.train(agent, driver, EpisodeStats.for_episodes(1), 1, record=True)
+
+    state = [0, 0]
+    step = {"state": state, "action": 0, "reward": 0, "terminated": True}
+    agent.learn(batches.checked(spec, SentColumns.of_one(step)))
+    agent.decide(state, spec.mask(None, ""), explore=True)
+    rows, weights = spec.space.features.fire(np.array([state]))
+    TableSlice.of_policy(spec, agent.learner.state.policy, rows).at(rows, weights)

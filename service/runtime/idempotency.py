@@ -16,7 +16,7 @@ class IdempotencyKey(NamedTuple):
     request: str  # a digest of the query and the body
 
 
-class Ledger:
+class Receipts:
     """One agent's receipts within one transaction, read together and saved together."""
 
     def __init__(

@@ -6,9 +6,9 @@ from functools import cached_property, partial
 import sqlalchemy as sa
 
 from service.environments.catalog import Catalog
-from service.runtime.agent import Agent
 from service.runtime.cache import Cache
-from service.runtime.idempotency import IdempotencyKey, Ledger
+from service.runtime.idempotency import IdempotencyKey, Receipts
+from service.runtime.loaded_agent import LoadedAgent
 from service.runtime.reader import Reader
 from service.runtime.writer import Writer
 from service.settings import Settings
@@ -24,7 +24,7 @@ class Store:
         self.settings, self.database, self.enqueue = settings, database, enqueue
         self.catalog = Catalog(settings.environments)
         self._settings_bytes = settings.cache_mb * 2**20 // 4
-        self.cache = Cache[Agent](settings.cache_mb * 2**20 - self._settings_bytes)
+        self.cache = Cache[LoadedAgent](settings.cache_mb * 2**20 - self._settings_bytes)
 
     @cached_property
     def writer(self) -> Writer:
@@ -57,7 +57,7 @@ class Store:
     def recall(self, key: IdempotencyKey | None, agent_id: int = 0) -> bytes | None:
         """An earlier reply. Ask before preparing a write from things that may since have gone."""
         with self.database.connect() as connection:
-            return Ledger(connection, agent_id, [key]).recall(key)
+            return Receipts(connection, agent_id, [key]).recall(key)
 
 
 def _once(
@@ -66,7 +66,7 @@ def _once(
     key: IdempotencyKey | None,
     write: Callable[[], object],
 ) -> bytes:
-    ledger = Ledger(connection, agent_id, [key])
-    reply = ledger.once(key, write)
-    ledger.save()
+    answered = Receipts(connection, agent_id, [key])
+    reply = answered.once(key, write)
+    answered.save()
     return reply

@@ -2,17 +2,22 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from service.errors import Conflict, QsteadError
-from service.runtime.agent import Agent
+from service.errors import Conflict, Invalid, QsteadError
+from service.learning.jit import Floats
+from service.learning.learner import Overflow
+from service.learning.transitions import Transitions
 from service.runtime.batcher import Batcher, Reply
 from service.runtime.cache import Cache
-from service.runtime.idempotency import IdempotencyKey, Ledger
+from service.runtime.idempotency import IdempotencyKey, Receipts
+from service.runtime.loaded_agent import LoadedAgent
+from service.spec.columns import Location
 from service.storage import agents, checkpoints, decisions
 from service.storage.agents import AgentRow
 from service.storage.database import Database
@@ -36,27 +41,41 @@ class LockedAgent:
         connection: sa.Connection,
         agent_row: AgentRow,
         writes: list[Write],
-        cache: Cache[Agent],
+        cache: Cache[LoadedAgent],
     ) -> None:
         self.connection, self.agent_row, self._cache = connection, agent_row, cache
         self.version, self.decided = agent_row.version, agent_row.decisions
-        self.ledger = Ledger(connection, agent_row.id, [write.key for write in writes])
+        self.answered = Receipts(connection, agent_row.id, [write.key for write in writes])
         wanted = [write.decision for write in writes if write.decision is not None]
         self.decisions = decisions.find(connection, agent_row.id, wanted)
+        self._agent: LoadedAgent | None = None
         self._unsaved: dict[int, decisions.StoredDecision] = {}
 
-    @cached_property
-    def agent(self) -> Agent:
-        agent = self._cache.take(self.agent_row.id)
-        if agent is None or agent.version != self.agent_row.version:
-            agent = Agent.load(self.connection, self.agent_row)
-        agent.attach(self.connection, self.agent_row)
-        return agent
+    @property
+    def agent(self) -> LoadedAgent:
+        """It is taken from the cache, or loaded, when a write first needs it."""
+        if self._agent is None:
+            agent = self._cache.take(self.agent_row.id)
+            if agent is None or agent.version != self.agent_row.version:
+                agent = LoadedAgent.load(self.connection, self.agent_row)
+            agent.attach(self.connection, self.agent_row)
+            self._agent = agent
+        return self._agent
 
-    def raise_version(self) -> None:
-        """Call this after all checks and before any change to the agent."""
+    def begin_change(self) -> None:
+        """Begin the agent's next version. Call this after all checks and before any change.
+
+        A failure from here on may leave the agent half changed, so it rolls the group back.
+        """
         check_learns(self.agent_row)
         self.version += 1
+
+    def learn(self, transitions: Transitions, rewards_at: Location) -> Floats:
+        """As one new version. Gives each transition's δ."""
+        new_labels = self.agent.check_room(transitions.labels)
+        self.begin_change()
+        with refusing_overflow(rewards_at):
+            return self.agent.learn(transitions, new_labels)
 
     def keep(self, decision: decisions.StoredDecision) -> None:
         self.decisions[decision.number] = self._unsaved[decision.number] = decision
@@ -69,13 +88,23 @@ class LockedAgent:
         if self.decided != self.agent_row.decisions:
             agents.change(self.connection, self.agent_row.id, decisions=self.decided)
         decisions.save(self.connection, self.agent_row.id, self._unsaved.values())
-        self.ledger.save()
+        self.answered.save()
 
     def release(self) -> None:
         """Once the transaction is committed."""
-        if agent := vars(self).get("agent"):
-            agent.version, agent.fetch = self.version, None
-            self._cache.put(self.agent_row.id, agent, agent.footprint)
+        if self._agent:
+            self._agent.detach(self.version)
+            self._cache.put(self.agent_row.id, self._agent)
+
+
+@contextmanager
+def refusing_overflow(location: Location) -> Iterator[None]:
+    try:
+        yield
+    except Overflow as overflow:
+        detail = "the update makes a value infinite, so nothing was learned"
+        mend = "scale the rewards down or lower alpha"
+        raise Invalid(f"{detail}; {mend}", location.of(overflow.index)) from None
 
 
 def check_idle(agent_row: AgentRow) -> None:
@@ -90,12 +119,12 @@ def check_learns(agent_row: AgentRow) -> None:
         raise Conflict('the agent is frozen; PATCH it with {"frozen": false} to let it learn')
 
 
-class _Spoiled(Exception):
+class _RollBack(Exception):
     """A write failed after it began to change its agent, so its group must start again."""
 
 
 class Writer:
-    def __init__(self, database: Database, cache: Cache[Agent], limit: int) -> None:
+    def __init__(self, database: Database, cache: Cache[LoadedAgent], limit: int) -> None:
         self._database, self._cache = database, cache
         count = 1 if database.is_sqlite else POSTGRES_LANES
         self.lanes = [Batcher(self._serve, limit, "writer") for _ in range(count)]
@@ -110,7 +139,7 @@ class Writer:
             try:
                 with self._database.write() as connection:
                     locked_agents, replies = self._stage(connection, writes, failed)
-            except _Spoiled:
+            except _RollBack:
                 continue
             for locked in locked_agents:
                 locked.release()
@@ -136,13 +165,13 @@ class Writer:
                 continue
             version = locked.version
             try:
-                replies.append(locked.ledger.once(write.key, partial(write.apply, locked)))
+                replies.append(locked.answered.once(write.key, partial(write.apply, locked)))
             except sa.exc.SQLAlchemyError:
                 raise
             except Exception as error:
                 if locked.version != version or not isinstance(error, QsteadError):
                     failed[i] = error
-                    raise _Spoiled from error
+                    raise _RollBack from error
                 replies.append(error)
         for locked in locked_agents.values():
             locked.save()

@@ -55,11 +55,11 @@ class Input(Model):
     low: Moderate | None = None
     high: Moderate | None = None
     bins: Count | None = None
-    """Tabular agents: how many equal bins."""
+    """How many equal bins."""
     sets: Count | Annotated[list[FuzzySet], Field(min_length=1, max_length=limits.SETS)] | None = (
         None
     )
-    """fql: how many evenly spaced triangles, or the sets themselves."""
+    """In place of bins: how many evenly spaced triangles, or the fuzzy sets themselves."""
 
 
 class ExpertRule(Model):
@@ -69,7 +69,7 @@ class ExpertRule(Model):
 
 
 class PolicySpec(Model):
-    """What acts for a td0 agent: a `table`, or another `agent`'s greedy choice."""
+    """The policy that a td0 agent evaluates: a `table`, or another `agent`'s greedy choice."""
 
     table: dict[str, Text | Number | dict[str, Probability]] | None = None
     """For each state, an action or each action's probability. Other states are uniform."""
@@ -116,7 +116,7 @@ class AgentOptions(Tuning):
     inference: Inference | None = None
     """fql: how the rules that fire arrive at one action."""
     policy: Literal["uniform"] | PolicySpec | None = None
-    """td0: what acts in an environment."""
+    """td0: the policy to evaluate in an environment."""
     seed: Whole | None = None
 
 

@@ -20,7 +20,7 @@ class DecisionRequest(Model):
     episode: Any = None
     """Any id. It keeps the traces of interleaved episodes apart."""
     explain: StrictBool = False
-    """fql: list the rules that fired."""
+    """With fuzzy sets: list the rules that fired."""
 
 
 class Decision(Model):

@@ -80,7 +80,7 @@ class Query(Model):
 
     states: Annotated[list[State], Field(max_length=limits.QUERY)]
     explain: StrictBool = False
-    """fql: list the rules that fire."""
+    """With fuzzy sets: list the rules that fire."""
 
 
 class FiredRule(Model):

@@ -23,7 +23,6 @@ REPLAY = 256
 REPLY_VALUES = 2_000_000  # states × actions in one query, and states × rules that fire
 WORK = 3_000_000_000  # transitions × (1 + replay) × rules that fire × actions, in one request
 
-OPEN_EPISODES = 1_000  # with a trace, for each agent
 EPISODE_STEPS = 100_000
 RUN_EPISODES = 10_000_000
 EVALUATION_EPISODES = 10_000

@@ -4,41 +4,55 @@ import itertools
 import struct
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from service.errors import Invalid
-from service.learning.jit import Floats, Ints
+from service.learning.jit import Floats
+from service.learning.transitions import Codes
 from service.schemas.labels import label
 
 PIECE = 4_096
 
 
-def _pieces(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    return (values[i : i + PIECE] for i in range(0, len(values), PIECE))
+class Location(NamedTuple):
+    """Where a column's values stand in a request, so that an error can name one."""
+
+    before_index: str
+    after_index: str = ""
+    has_index: bool = True
+
+    @classmethod
+    def single(cls, field: str) -> "Location":
+        return cls(field, has_index=False)
+
+    def of(self, index: int) -> str:
+        if not self.has_index:
+            return self.before_index
+        return f"{self.before_index}[{index}]{self.after_index}"
 
 
-def labels(values: Sequence[Any], field: str) -> tuple[list[str], Ints]:
-    """The distinct labels of a column as they were met, and each value's position among them.
-
-    `field` names a value in errors, with `{}` where its index goes.
-    """
-    distinct: dict[Any, int] = defaultdict(itertools.count().__next__)
+def labels(values: Sequence[Any], location: Location) -> tuple[list[str], Codes]:
+    """The distinct labels of a column as they were met, and each value's position among them."""
+    code_of: dict[Any, int] = defaultdict(itertools.count().__next__)
     each = itertools.chain.from_iterable(_pieces(values))
-    try:  # Values that are equal have equal labels.
-        codes = np.fromiter(map(distinct.__getitem__, each), np.int64, len(values))
-    except TypeError:
-        return labels([label(value, field.format(i)) for i, value in enumerate(values)], field)
-    texts: dict[str, int] = {}
+    try:  # Values that are equal have equal labels, so each is labelled once.
+        codes = np.fromiter(map(code_of.__getitem__, each), np.int32, len(values))
+    except TypeError:  # Arrays and objects cannot be keys.
+        return labels([label(value, location.of(i)) for i, value in enumerate(values)], location)
+
+    position_of: dict[str, int] = {}
     positions = []
-    for value in distinct:
+    for value in code_of:
         try:
             text = str(value) if type(value) is int and abs(value) < 2**63 else label(value)
-        except Invalid:
-            text = label(value, field.format(values.index(value)))
-        positions.append(texts.setdefault(text, len(texts)))
-    return list(texts), codes if len(texts) == len(distinct) else np.take(positions, codes)
+        except Invalid:  # Only now is it worth finding where it stands.
+            text = label(value, location.of(values.index(value)))
+        positions.append(position_of.setdefault(text, len(position_of)))
+    if len(position_of) < len(code_of):  # Such as 1 and "1".
+        codes = np.array(positions, np.int32).take(codes)
+    return list(position_of), codes
 
 
 def numbers(values: Sequence[float]) -> Floats:
@@ -53,6 +67,10 @@ def vectors(values: Sequence[Any], size: int) -> Floats | None:
     except (struct.error, TypeError, OverflowError):
         return None
     return flat.reshape(-1, size) if np.isfinite(flat).all() else None
+
+
+def _pieces(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    return (values[i : i + PIECE] for i in range(0, len(values), PIECE))
 
 
 def _joined(parts: Iterable[bytes]) -> Floats:

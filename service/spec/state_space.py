@@ -1,7 +1,7 @@
 """An agent's states: open-ended labels, a grid of bins, or a base of fuzzy rules."""
 
 import json
-import math
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from service.errors import Invalid, quoted
-from service.learning.features import BINS, FUZZY, LABELS, Grid, fire_all
-from service.learning.jit import Floats, Ints, RowNumbers
+from service.learning.features import FeatureMap, bins, fuzzy
+from service.learning.features.grid import BINS, FUZZY
+from service.learning.jit import Floats
 from service.schemas import limits
 from service.schemas.agents import FuzzySet, Input
-from service.spec.columns import vectors
+from service.schemas.labels import label
+from service.spec.columns import Location, vectors
 
 _WORDS = {
     1: "any",
@@ -40,137 +42,117 @@ def even_sets(low: float, high: float, count: int) -> list[FuzzySet]:
 
 
 class StateSpace:
-    """Checks inputs when it is made. With none, states are labels and its grid is empty."""
+    """Checks inputs when it is made. With none, states are labels."""
 
     def __init__(self, inputs: Sequence[Input]) -> None:
         self.names = [item.name for item in inputs]
         self.sets = [item.sets for item in inputs if isinstance(item.sets, list)]
-        self.kind = FUZZY if self.sets else BINS if inputs else LABELS
-        cuts = [
-            _trapezoids(item, f"inputs[{i}].sets") if self.sets else _bins(item)
-            for i, item in enumerate(inputs)
-        ]
-        self.shape = [len(corners) for corners in cuts]
-        self.rows = math.prod(self.shape) if inputs else 0
-        self.size = len(inputs) or 1  # the numbers that make a state
-        self.firing = math.prod(_overlap(corners) for corners in cuts) if self.sets else 1
-        if self.sets and self.rows > limits.RULES:
-            raise Invalid(f"make {self.rows:,} rules; the limit is {limits.RULES:,}", "inputs")
-        if self.firing > limits.FIRING:
-            detail = f"let {self.firing:,} rules fire at once; the limit is {limits.FIRING:,}"
+        self.is_labelled, self.is_fuzzy = not inputs, bool(self.sets)
+        self.features = _feature_map(inputs, self.is_fuzzy)
+        if not self.is_fuzzy:
+            return
+        rules, firing = self.features.rows, self.features.firing
+        if rules > limits.RULES:
+            raise Invalid(f"make {rules:,} rules; the limit is {limits.RULES:,}", "inputs")
+        if firing > limits.FIRING:
+            detail = f"let {firing:,} rules fire at once; the limit is {limits.FIRING:,}"
             raise Invalid(detail, "inputs")
-        if self.sets:
-            self._check_text()
-        self.grid = Grid(
-            self.kind,
-            low=np.array([item.low for item in inputs], np.float64),
-            high=np.array([item.high for item in inputs], np.float64),
-            first=np.cumsum([0, *self.shape]),
-            corners=np.concatenate([np.empty((0, 4)), *cuts]),
-        )
+        self._check_text()
 
     def _check_text(self) -> None:
         longest = (max(map(str.encode, clauses), key=len) for clauses in self._clauses)
-        most = min(limits.LABEL_BYTES, limits.RULE_TEXT // self.rows)
+        most = min(limits.LABEL_BYTES, limits.RULE_TEXT // self.features.rows)
         if (size := len(b" AND ".join(longest))) > most:
             detail = f"make a rule's condition {size:,} bytes long, and the limit here is {most:,}"
             raise Invalid(f"{detail}; shorten the names", "inputs")
 
-    def points(self, states: Sequence[Any], field: str) -> Floats:
-        """States as a line of numbers each. `field` has `{}` where a state's index goes."""
-        if (points := vectors(states, self.size)) is not None:
+    def check(self, state: object, field: str) -> None:
+        if self.is_labelled:
+            label(state, field)
+        else:
+            self._point(state, field)
+
+    def points(self, states: Sequence[Any], location: Location) -> Floats:
+        """States × inputs."""
+        if (points := vectors(states, len(self.names))) is not None:
             return points
-        return np.array([self._point(one, field.format(i)) for i, one in enumerate(states)])
+        return np.array([self._point(one, location.of(i)) for i, one in enumerate(states)])
 
     def _point(self, state: object, field: str) -> list[float]:
         if isinstance(state, dict):
             if missing := [name for name in self.names if name not in state]:
                 raise Invalid(f"lacks the input {quoted(missing[0])}", field)
-            if len(state) > self.size:
+            if len(state) > len(self.names):
                 unknown = next(name for name in state if name not in self.names)
                 raise Invalid(f"{quoted(unknown)} is not one of the inputs {self.names}", field)
             state = [state[name] for name in self.names]
-        elif self.size == 1 and isinstance(state, int | float):
+        elif len(self.names) == 1 and isinstance(state, int | float):
             state = [state]
-        elif self.size == 1 and isinstance(state, str):  # as a URL or a command line gives it
+        elif len(self.names) == 1 and isinstance(state, str):  # as a URL or a command line gives it
             with suppress(ValueError):
                 state = [float(state)]
-        if not isinstance(state, list) or len(state) != self.size:
+        if not isinstance(state, list) or len(state) != len(self.names):
             raise Invalid(f"must be an array or object of the numbers {self.names}", field)
         for name, number in zip(self.names, state, strict=True):
-            if not (isinstance(number, int | float) and abs(number) <= 1.7976931348623157e308):
+            if not (isinstance(number, int | float) and abs(number) <= sys.float_info.max):
                 raise Invalid(f"{name} is {quoted(number)}; send a finite number", field)
         return [float(number) for number in state]
 
-    def fire(self, points: Floats) -> tuple[RowNumbers, Floats]:
-        """For each point, the rows that it touches and their weights, padded with weight 0."""
-        rows = np.empty((len(points), self.firing), np.uint32)
-        weights = np.empty(rows.shape)
-        fire_all(self.grid, np.ascontiguousarray(points, np.float64), rows, weights)
-        return rows, weights
-
     def labels(self, rows: Iterable[int]) -> list[str]:
         """The text of rows: a rule's condition, or a cell's bin numbers, as in [3,0]."""
-        places = np.transpose(np.unravel_index(np.fromiter(rows, np.int64), self.shape)).tolist()
-        if self.kind == BINS:
+        places = np.transpose(
+            np.unravel_index(np.fromiter(rows, np.int64), self.features.shape)
+        ).tolist()
+        if not self.is_fuzzy:
             return [f"[{','.join(map(str, place))}]" for place in places]
         return [" AND ".join(map(list.__getitem__, self._clauses, place)) for place in places]
 
-    def row(self, label: str) -> int | None:
+    def row(self, text: str) -> int | None:
         """The row that has this text, if any."""
-        if self.kind == FUZZY:
-            return self._rules.get(label)
+        if self.is_fuzzy:
+            return self._rules.get(text)
         with suppress(ValueError, TypeError, OverflowError, RecursionError):
-            return int(np.ravel_multi_index(json.loads(label), self.shape))
+            return int(np.ravel_multi_index(json.loads(text), self.features.shape))
         return None
 
     @cached_property
     def _clauses(self) -> list[list[str]]:
         return [
-            [f"{name} is {fuzzy.name}" for fuzzy in sets]
+            [f"{name} is {one.name}" for one in sets]
             for name, sets in zip(self.names, self.sets, strict=True)
         ]
 
     @cached_property
     def _rules(self) -> dict[str, int]:
-        return {text: row for row, text in enumerate(self.labels(range(self.rows)))}
+        return {text: row for row, text in enumerate(self.labels(range(self.features.rows)))}
 
 
-def _bins(item: Input) -> Floats:
-    assert item.low is not None and item.high is not None and item.bins
-    edges = item.low + (item.high - item.low) * np.arange(item.bins + 1) / item.bins
-    return np.column_stack([edges[:-1], edges[:-1], edges[1:], edges[1:]])
+def _feature_map(inputs: Sequence[Input], is_fuzzy: bool) -> FeatureMap:
+    if not inputs:
+        return FeatureMap()
+    ranges, cuts = [], []
+    for i, item in enumerate(inputs):
+        assert item.low is not None and item.high is not None
+        ranges.append((item.low, item.high))
+        if isinstance(item.sets, list):
+            cuts.append(_trapezoids(item.name, item.sets, *ranges[i], f"inputs[{i}].sets"))
+        else:
+            cuts.append(bins.equal_bins(*ranges[i], item.bins or 1))
+    return FeatureMap(FUZZY if is_fuzzy else BINS, ranges, cuts)
 
 
-def _trapezoids(item: Input, field: str) -> Floats:
-    """Each set's four corners. The outermost sets stay at 1 out to the ends of the range."""
-    assert item.low is not None and item.high is not None and isinstance(item.sets, list)
-    for i, fuzzy in enumerate(item.sets):
-        if fuzzy.points != sorted(fuzzy.points):
-            raise Invalid(f"{fuzzy.points} must go from left to right", f"{field}[{i}].points")
-    if len({fuzzy.name for fuzzy in item.sets}) < len(item.sets):
+def _trapezoids(name: str, sets: list[FuzzySet], low: float, high: float, field: str) -> Floats:
+    """Each set's four corners."""
+    for i, one in enumerate(sets):
+        if one.points != sorted(one.points):
+            raise Invalid(f"{one.points} must go from left to right", f"{field}[{i}].points")
+    if len({one.name for one in sets}) < len(sets):
         raise Invalid("two sets have one name; rename one", field)
-    corners = np.array([[*fuzzy.points[:2], *fuzzy.points[-2:]] for fuzzy in item.sets])
-    a, b, c, d = corners.T
-    leftmost, rightmost = b == b.min(), c == c.max()
-    a[leftmost] = b[leftmost] = min(item.low, b.min())
-    c[rightmost] = d[rightmost] = max(item.high, c.max())
+    corners = fuzzy.with_shoulders(fuzzy.trapezoids(one.points for one in sets), low, high)
 
-    points, covering = _coverage(corners)
-    gaps = points[(covering == 0) & (points >= item.low) & (points <= item.high)]
+    points, covering = fuzzy.coverage(corners)
+    gaps = points[(covering == 0) & (points >= low) & (points <= high)]
     if len(gaps):
-        detail = f"no set of {quoted(item.name)} covers {np.median(gaps[:3]):g}; close the gap"
+        detail = f"no set of {quoted(name)} covers {np.median(gaps[:3]):g}; close the gap"
         raise Invalid(detail, field)
     return corners
-
-
-def _coverage(corners: Floats) -> tuple[Floats, Ints]:
-    """Every corner and a point between each pair, with the number of sets that hold it."""
-    edges = np.unique(corners)
-    x = np.sort(np.concatenate([edges, edges[:-1] / 2 + edges[1:] / 2]))[:, None]
-    a, b, c, d = corners.T
-    return x[:, 0], (((a < x) & (x < d)) | ((b <= x) & (x <= c))).sum(axis=1)
-
-
-def _overlap(corners: Floats) -> int:
-    return int(_coverage(corners)[1].max())

@@ -52,9 +52,9 @@ def config(connection: sa.Connection, agent_id: int) -> Config:
     return Config.model_validate_json(text)
 
 
-def progress(connection: sa.Connection, agent_id: int) -> tuple[dict[str, Any], bool]:
-    """The tallies, and whether only tried actions count."""
-    sql = "SELECT progress, tried_only FROM agents WHERE id = ?"
+def counters(connection: sa.Connection, agent_id: int) -> tuple[dict[str, Any], bool]:
+    """The learner's counters, and whether only tried actions count."""
+    sql = "SELECT counters, tried_only FROM agents WHERE id = ?"
     text, tried_only = run(connection, sql, agent_id).one()
     return from_json(text), bool(tried_only)
 
@@ -72,7 +72,13 @@ def insert(connection: sa.Connection, name: str, spec: AgentSpec) -> AgentRow:
     """A new agent, whose checkpoint must be saved in the same transaction."""
     settings, now = spec.config, time.time()
     row = {"name": name, "version": 0, "revision": 0, "decisions": 0, "created_at": now}
-    blank = {"initial_value": 0, "ceiling": 0, "tried_only": False, "progress": ""}
+    blank = {
+        "initial_value": 0,
+        "ceiling": 0,
+        "tried_only": False,
+        "counters": "",
+        "is_fuzzy": spec.space.is_fuzzy,
+    }
     statement = agents.insert().values(
         algorithm=settings.algorithm, paused_at=now if settings.frozen else None, **row, **blank
     )
@@ -88,9 +94,9 @@ def insert(connection: sa.Connection, name: str, spec: AgentSpec) -> AgentRow:
 
 
 def _insert_sets(connection: sa.Connection, agent_id: int, spec: AgentSpec) -> None:
-    space = spec.space
-    inputs = np.repeat(np.arange(space.size), space.shape)
-    numbers = np.arange(len(inputs)) - space.grid.first[inputs]
+    space, features = spec.space, spec.space.features
+    inputs = np.repeat(np.arange(features.size), features.shape)
+    numbers = np.arange(len(inputs)) - features.grid.first[inputs]
     upsert(
         connection,
         tables.input_sets,
@@ -99,10 +105,10 @@ def _insert_sets(connection: sa.Connection, agent_id: int, spec: AgentSpec) -> N
         number=numbers,
         input=[space.names[i] for i in inputs],
         name=[fuzzy.name for sets in space.sets for fuzzy in sets],
-        **dict(zip("abcd", space.grid.corners.T, strict=True)),
-        low=space.grid.low[inputs],
-        high=space.grid.high[inputs],
-        rule_offset=numbers * (space.rows // np.cumprod(space.shape))[inputs],
+        **dict(zip("abcd", features.grid.corners.T, strict=True)),
+        low=features.grid.low[inputs],
+        high=features.grid.high[inputs],
+        rule_offset=numbers * (features.rows // np.cumprod(features.shape))[inputs],
     )
 
 

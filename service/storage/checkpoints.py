@@ -1,14 +1,16 @@
-"""What agents have learned: states, cells, parts and episodes."""
+"""What agents have learned: their checkpoints."""
 
 from collections.abc import Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 from pydantic_core import to_json
 
+from service.formats import arrays
 from service.learning.checkpoint import Cells, Checkpoint, Episodes, States
+from service.learning.jit import Arrays
+from service.learning.open_episodes import group_of
 from service.storage import agents, tables
 from service.storage.database import is_sqlite
 from service.storage.sql import columns_of, insert, run, upsert
@@ -29,45 +31,61 @@ class Excerpt(NamedTuple):
 _EXCERPT = (
     "SELECT g.revision, g.version, g.initial_value, g.ceiling, g.tried_only, {} WHERE g.id = ?"
 )
-_BY_LABEL = _EXCERPT.format("""s.label, s.number, c.action, c.value, c.visits FROM agents g
+_BY_LABEL = _EXCERPT.format("""s.label, s.number, c.action, c.value, c.visits, c.extra
+    FROM agents g
     LEFT JOIN states s {} ON s.agent_id = g.id AND s.label IN (?)
     LEFT JOIN cells c ON c.agent_id = s.agent_id AND c.state = s.number""")
-_BY_NUMBER = _EXCERPT.format("""NULL, c.state, c.action, c.value, c.visits FROM agents g
+_BY_NUMBER = _EXCERPT.format("""NULL, c.state, c.action, c.value, c.visits, c.extra
+    FROM agents g
     LEFT JOIN cells c ON c.agent_id = g.id AND c.state IN (?)""")
-_CELLS = "SELECT state, action, value, visits FROM cells WHERE agent_id = ?"
+_CELLS = "SELECT state, action, value, visits, extra FROM cells WHERE agent_id = ?"
 _PAGE = 20_000
+_ARRAYS = "arrays/"  # The other parts are attachments.
 
 
 def excerpt(
-    connection: sa.Connection, agent_id: int, states: list[str] | list[int]
+    connection: sa.Connection,
+    agent_id: int,
+    states: list[str] | list[int],
+    extra: Sequence[str] = (),
 ) -> Excerpt | None:
     """The cells of states given by label or by number, in one statement. None if no agent."""
     sql = _BY_NUMBER
     if states and isinstance(states[0], str):
-        sql = _BY_LABEL.format("INDEXED BY states_by_label" * is_sqlite(connection))
+        sql = _BY_LABEL.format("INDEXED BY states_by_label" if is_sqlite(connection) else "")
     rows = run(connection, sql, states, agent_id).all()
     if not rows:
         return None
     revision, version, initial_value, ceiling, tried_only = rows[0][:5]
     numbers = {row[5]: row[6] for row in rows if row[5] is not None}
-    cells = _cells([row[6:] for row in rows if row[7] is not None])
+    cells = _cells([row[6:] for row in rows if row[7] is not None], extra)
     return Excerpt(revision, version, initial_value, ceiling, bool(tried_only), numbers, cells)
 
 
-def _cells(rows: Sequence[Sequence[Any]]) -> Cells:
-    numbers = np.fromiter(chain.from_iterable(rows), np.float64, 4 * len(rows))
-    state, action, value, visits = numbers.reshape(-1, 4).T
-    return Cells(state.astype(np.int64), action.astype(np.int64), value, visits)
+def _cells(rows: Sequence[Sequence[Any]], extra: Sequence[str]) -> Cells:
+    """`extra` names the numbers in the column of that name, if they are wanted."""
+    state, action, value, visits, packed = zip(*rows, strict=True) if rows else [()] * 5
+    named = {}
+    if extra:
+        numbers = np.frombuffer(b"".join(packed), "<f8").reshape(len(rows), len(extra))
+        named = dict(zip(extra, numbers.T, strict=True))
+    return Cells(
+        np.array(state, np.int64),
+        np.array(action, np.int64),
+        np.array(value, np.float64),
+        np.array(visits, np.float64),
+        named,
+    )
 
 
-def read_cells(connection: sa.Connection, agent_id: int) -> Cells:
+def read_cells(connection: sa.Connection, agent_id: int, extra: Sequence[str] = ()) -> Cells:
     """All of them, in order. They are fetched in pages, since rows are far larger than arrays."""
     sql = f"{_CELLS} AND (state, action) > (?, ?) ORDER BY state, action LIMIT {_PAGE}"
-    pages = [_cells(run(connection, sql, agent_id, -1, -1).all())]
+    pages = [_cells(run(connection, sql, agent_id, -1, -1).all(), extra)]
     while len((last := pages[-1]).state) == _PAGE:
         after = int(last.state[-1]), int(last.action[-1])
-        pages.append(_cells(run(connection, sql, agent_id, *after).all()))
-    return Cells(*map(np.concatenate, zip(*pages, strict=True)))
+        pages.append(_cells(run(connection, sql, agent_id, *after).all(), extra))
+    return Cells.joined(pages)
 
 
 def read_states(connection: sa.Connection, agent_id: int) -> States:
@@ -76,15 +94,27 @@ def read_states(connection: sa.Connection, agent_id: int) -> States:
     return States(np.array(numbers, np.int64), labels)
 
 
-def read_parts(connection: sa.Connection, agent_id: int) -> dict[str, bytes | None]:
-    sql = "SELECT name, data FROM parts WHERE agent_id = ? ORDER BY name"
-    return dict(map(tuple, run(connection, sql, agent_id).all()))
+def read_arrays(connection: sa.Connection, agent_id: int) -> dict[str, Arrays | None]:
+    sql = "SELECT name, data FROM parts WHERE agent_id = ? AND name LIKE ?"
+    rows = run(connection, sql, agent_id, f"{_ARRAYS}%")
+    return {name.removeprefix(_ARRAYS): arrays.unpack(data) for name, data in rows}
 
 
-def part_names(connection: sa.Connection, agent_id: int, prefix: str) -> set[str]:
-    """Those that begin with `prefix`, without it."""
-    sql = "SELECT name FROM parts WHERE agent_id = ? AND name LIKE ?"
-    return {name.removeprefix(prefix) for (name,) in run(connection, sql, agent_id, f"{prefix}%")}
+def read_attachments(connection: sa.Connection, agent_id: int) -> dict[str, bytes]:
+    sql = "SELECT name, data FROM parts WHERE agent_id = ? AND name NOT LIKE ? ORDER BY name"
+    return dict(map(tuple, run(connection, sql, agent_id, f"{_ARRAYS}%").all()))
+
+
+def read_open_episodes(
+    connection: sa.Connection, agent_id: int, groups: list[int] | None = None
+) -> dict[str, Arrays | None]:
+    """Those of some groups, or all."""
+    sql = "SELECT name, data FROM open_episodes WHERE agent_id = ?"
+    if groups is None:
+        rows = run(connection, sql, agent_id)
+    else:
+        rows = run(connection, f"{sql} AND hash_group IN (?)", agent_id, groups)
+    return {name: arrays.unpack(data) for name, data in rows}
 
 
 def read_episodes(
@@ -97,12 +127,16 @@ def read_episodes(
 
 
 def read(connection: sa.Connection, agent_id: int) -> Checkpoint:
+    counters, tried_only = agents.counters(connection, agent_id)
     return Checkpoint(
-        *agents.progress(connection, agent_id),
+        counters,
+        tried_only,
         read_states(connection, agent_id),
-        read_cells(connection, agent_id),
+        read_cells(connection, agent_id, counters["cell_arrays"]),
         read_episodes(connection, agent_id),
-        read_parts(connection, agent_id),
+        read_open_episodes(connection, agent_id),
+        read_arrays(connection, agent_id),
+        read_attachments(connection, agent_id),
     )
 
 
@@ -111,30 +145,73 @@ def save(
 ) -> None:
     """Add changes to what is there, or a `whole` checkpoint where there is nothing."""
     insert(connection, tables.states, agent_id, **changes.states._asdict())
-    (insert if whole else upsert)(connection, tables.cells, agent_id, **changes.cells._asdict())
+    write_cells = insert if whole else upsert
+    write_cells(connection, tables.cells, agent_id, **_cell_columns(changes))
     insert(connection, tables.episodes, agent_id, **changes.episodes._asdict())
-    kept = {name: data for name, data in changes.parts.items() if data is not None}
-    upsert(connection, tables.parts, agent_id, name=list(kept), data=list(kept.values()))
-    if ended := [name for name in changes.parts if name not in kept]:
-        run(connection, "DELETE FROM parts WHERE agent_id = ? AND name IN (?)", agent_id, ended)
+    if changes.open_episodes:
+        _save_open_episodes(connection, agent_id, changes.open_episodes)
+    if changes.arrays or changes.attachments:
+        _save_parts(connection, agent_id, changes)
     agents.change(
         connection,
         agent_id,
         version=version,
-        progress=to_json(changes.progress).decode(),
-        initial_value=changes.progress["initial_value"],
-        ceiling=changes.progress["ceiling"],
+        counters=to_json(changes.counters).decode(),
+        initial_value=changes.counters["initial_value"],
+        ceiling=changes.counters["ceiling"],
         tried_only=changes.tried_only,
     )
 
 
+def _cell_columns(changes: Checkpoint) -> dict[str, Any]:
+    columns = changes.cells._asdict()
+    extra = columns.pop("extra")
+    if len(changes.cells.state) and (names := changes.counters["cell_arrays"]):
+        numbers = np.column_stack([extra[name] for name in names]).astype("<f8")
+        columns["extra"] = [row.tobytes() for row in numbers]
+    return columns
+
+
+def _save_open_episodes(
+    connection: sa.Connection, agent_id: int, changed: dict[str, Arrays | None]
+) -> None:
+    kept = {name: arrays.pack(one) for name, one in changed.items() if one is not None}
+    upsert(
+        connection,
+        tables.open_episodes,
+        agent_id,
+        hash_group=list(map(group_of, kept)),
+        name=list(kept),
+        data=list(kept.values()),
+    )
+    ended = [name for name in changed if name not in kept]
+    sql = "DELETE FROM open_episodes WHERE agent_id = ? AND hash_group IN (?) AND name IN (?)"
+    for start in range(0, len(ended), 16):  # The database may try each group with each name.
+        some = ended[start : start + 16]
+        run(connection, sql, agent_id, list(map(group_of, some)), some)
+
+
+def _save_parts(connection: sa.Connection, agent_id: int, changes: Checkpoint) -> None:
+    kept, gone = dict(changes.attachments), []
+    for name, group in changes.arrays.items():
+        if group is None:
+            gone.append(_ARRAYS + name)
+        else:
+            kept[_ARRAYS + name] = arrays.pack(group)
+    upsert(connection, tables.parts, agent_id, name=list(kept), data=list(kept.values()))
+    if gone:
+        run(connection, "DELETE FROM parts WHERE agent_id = ? AND name IN (?)", agent_id, gone)
+
+
 def erase(connection: sa.Connection, agent_id: int) -> None:
-    for table in tables.states, tables.cells, tables.episodes, tables.parts:
+    for table in tables.states, tables.cells, tables.episodes, tables.open_episodes, tables.parts:
         connection.execute(table.delete().where(table.c.agent_id == agent_id))
 
 
-def erase_traces(connection: sa.Connection, agent_id: int) -> None:
-    run(connection, "DELETE FROM parts WHERE agent_id = ? AND name LIKE ?", agent_id, "trace/%")
+def erase_open_episodes(connection: sa.Connection, agent_id: int) -> None:
+    run(connection, "DELETE FROM open_episodes WHERE agent_id = ?", agent_id)
+    counters = agents.counters(connection, agent_id)[0] | {"open_episodes": 0}
+    agents.change(connection, agent_id, counters=to_json(counters).decode())
 
 
 def states_after(

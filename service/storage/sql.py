@@ -49,14 +49,14 @@ def insert(
 def upsert(
     connection: sa.Connection, table: sa.Table, agent_id: int, **columns: ColumnValues
 ) -> None:
-    """As `insert`, but a row with the same key is overwritten."""
-    _write(connection, table, agent_id, columns, _overwriting(table))
+    """As `insert`, but a row with the same key gets these columns."""
+    _write(connection, table, agent_id, columns, _overwriting(table, *columns))
 
 
 @cache
-def _overwriting(table: sa.Table) -> str:
+def _overwriting(table: sa.Table, *columns: str) -> str:
     key = table.primary_key.columns.keys()
-    changes = ", ".join(f"{c.name} = excluded.{c.name}" for c in table.c if c.name not in key)
+    changes = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in key)
     return f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {changes}"
 
 

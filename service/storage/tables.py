@@ -35,7 +35,8 @@ agents = sa.Table(
     column("initial_value", sa.Double),
     column("ceiling", sa.Double),
     column("tried_only", sa.Boolean),
-    column("progress", sa.Text),
+    column("counters", sa.Text),
+    column("is_fuzzy", sa.Boolean, server_default="0"),
     column("decisions", sa.BigInteger),
     column("active_run", sa.Text, nullable=True),
     column("paused_at", sa.Double, nullable=True),  # since when it is frozen or in a run
@@ -81,6 +82,7 @@ cells = sa.Table(
     key("action", sa.Integer),
     column("value", sa.Double),
     column("visits", sa.Double),
+    column("extra", sa.LargeBinary, nullable=True),  # doubles, which `counters.cell_arrays` names
     sqlite_with_rowid=False,
 )
 
@@ -94,9 +96,18 @@ episodes = sa.Table(
     sqlite_with_rowid=False,
 )
 
-# Open traces, blocks of replay memory, the episode under way and a td0 agent's copied policy.
+# A checkpoint's groups of arrays, named `arrays/...`, and its attachments.
 parts = sa.Table(
     "parts", metadata, owner(), key("name", SortedText), column("data", sa.LargeBinary)
+)
+
+open_episodes = sa.Table(
+    "open_episodes",
+    metadata,
+    owner(),
+    key("hash_group", sa.Integer),
+    key("name", SortedText),
+    column("data", sa.LargeBinary),
 )
 
 snapshots = sa.Table(

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from service.formats import archive, packed_logs
+from service.formats import archive, arrays, packed_logs
 from tests.samples import SQUARE, refused, wander
 from tests.servers import Agent, Server, ok
 
@@ -134,15 +134,25 @@ def test_an_archive_with_a_damaged_import_is_refused(api, column):
     imported(agent, NIGHTS[0])
     entries = archive.unpack(api.get(f"{agent.path}/archive").content)
     log = packed_logs.unpack_log(["1", "2"], entries["imports/1/steps.zip"])
-    entries["imports/1/steps.zip"] = packed_logs.pack(
-        log._replace(steps=log.steps._replace(**column))
-    )[1]
+    entries["imports/1/steps.zip"] = packed_logs.pack(log.with_columns(**column))[1]
     refused(api.put("/agents/never/archive", content=archive.pack(entries)), 422, "damaged")
 
 
-def numbers(name, kind, value):
+def numbers(entry, name, value):
     def damage(entries):
-        entries[name] = np.full_like(np.frombuffer(entries[name], kind), value).tobytes()
+        named = arrays.unpack(entries[entry])
+        entries[entry] = arrays.pack(named | {name: np.full_like(named[name], value)})
+
+    return damage
+
+
+def in_each_group(entry, name, value):
+    def damage(entries):
+        groups = arrays.unpack_each(entries[entry])
+        for group in groups.values():
+            if name in group:
+                group[name] = np.full_like(group[name], value)
+        entries[entry] = arrays.pack_each(groups)
 
     return damage
 
@@ -159,19 +169,24 @@ def about(section, **changes):
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda entries: entries.pop("cells/value"),
-        lambda entries: entries.update({"cells/value": b"x"}),
-        lambda entries: entries.update({"states/label.json": b"[1]"}),
+        lambda entries: entries.pop("cells"),
+        lambda entries: entries.update({"cells": b"x"}),
+        numbers("states", "label", 49),
         lambda entries: entries.update({"snapshots/0.zip": b""}),
-        numbers("cells/state", "i8", 10**9),
-        numbers("cells/action", "i8", -1),
-        numbers("cells/value", "f8", np.nan),
-        numbers("parts/0", "f8", 1e9),
-        about("progress", states=3),
-        about("progress", position=10**6),
-        about("progress", updates=10**6),
-        about("progress", initial_value="nan"),
-        about("progress", promised_action=99),
+        numbers("cells", "state", 10**9),
+        numbers("cells", "action", -1),
+        numbers("cells", "value", np.nan),
+        in_each_group("arrays", "state", 1e9),
+        in_each_group("arrays", "action", 99),
+        in_each_group("open_episodes", "next_state", -1),
+        about("counters", remembered=500),
+        about("counters", memory_size=0),
+        about("counters", open_episodes=7),
+        about("counters", states=3),
+        about("counters", episode_state=10**6),
+        about("counters", updates=10**6),
+        about("counters", initial_value="nan"),
+        about("counters", promised_action=99),
         about("config", environment="os:system"),
         about("config", gamma=7),
     ],
@@ -191,7 +206,7 @@ def test_an_archive_whose_episode_stands_at_an_end_is_refused(api):
     agent = api.agent("td0", environment="Commute-v0")
     agent.post("/step")
     entries = archive.unpack(api.get(f"{agent.path}/archive").content)
-    about("progress", position=2)(entries)
+    about("counters", episode_state=2)(entries)
     refused(api.put("/agents/never/archive", content=archive.pack(entries)), 422, "damaged")
 
 

@@ -17,7 +17,7 @@ def test_the_scale_of_rewards_changes_no_decision():
     for scale in 2.0**-20, 2.0**20:
         learner = control.InProcess(control.design_for(tasks.Inventory, 0))
         control.train(learner, tasks.Inventory, 0, scale)
-        tables.append(learner.agent.learner.core.table.q / scale)
+        tables.append(learner.agent.learner.table.q / scale)
     assert np.array_equal(*tables)
 
 
@@ -36,7 +36,7 @@ def test_decisions_over_http_learn_what_was_scored(api, monkeypatch):
     for learner in OverHttp(), local:
         control.train(learner, tasks.Servo, 0)
     stored = [list(row["action_values"].values()) for row in agent.rows()]
-    assert stored == local.agent.learner.core.table.q.tolist()
+    assert stored == local.agent.learner.table.q.tolist()
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,12 @@ LONG_NAMES = [{"name": f"{i}" + "x" * 190, "low": 0, "high": 1, "sets": 3} for i
         ({"algorithm": "td0", "gamma": "0.9"}, "gamma", "number"),
         ({"algorithm": "td0", "inference": "vote"}, "inference", "only for fql"),
         ({"algorithm": "td0", "initial_value": "auto"}, "initial_value", "only for fql"),
-        ({"algorithm": "td0", "inputs": LINE}, "inputs[0].sets", "bins"),
+        (
+            {"algorithm": "td0", "inputs": [*LINE, SQUARE[1] | {"bins": 3}]},
+            "inputs[1].bins",
+            "sets",
+        ),
+        ({"algorithm": "td0", "alpha": "1/n", "replay": 4}, "replay", "sample mean"),
         ({"algorithm": "q_learning"}, "actions", "needs"),
         ({"algorithm": "q_learning", "actions": [1, "1"]}, "actions[1]", "twice"),
         ({"algorithm": "q_learning", "actions": [[1]]}, "actions[0]", "string or a number"),

@@ -4,12 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from service.agents import defaults, learn
-from service.runtime.agent import Agent as Replica
-from service.runtime.agent import blank_checkpoint
-from service.schemas.agents import AgentOptions
-from service.spec.agent_spec import AgentSpec
 from tests.faults.traffic import LEARNERS, RUN_EPISODES, RUNNER
+from tests.in_process import new_agent, teach
 from tests.servers import Agent
 
 
@@ -34,19 +30,16 @@ def _check_learner(agent, design, writes, reads):
         assert read["version"] >= floor, "a read was stale"
         reads_at[read["version"]].append(read)
 
-    spec = AgentSpec(defaults.resolve(AgentOptions(**design), None))
-    replica = Replica(spec, blank_checkpoint(spec))
+    replica = new_agent(**design)
     for version, steps in writes:
-        columns = {name: [step[name] for step in steps] for name in steps[0]}
-        lesson = learn.encode(spec, columns, "{name}")
-        learn.feed(replica, lesson, replica.look_up(lesson.texts), "")
-        for read in reads_at[version] if replica.labelled else ():
+        teach(replica, *steps)
+        for read in reads_at[version] if replica.spec.space.is_labelled else ():
             row = replica.rows.get(read["state"])
-            expected = [0, 0, 0] if row is None else replica.learner.core.table.q[row].tolist()
+            expected = [0, 0, 0] if row is None else replica.learner.table.q[row].tolist()
             assert list(read["action_values"].values()) == expected, "a read was wrong"
 
-    table, rows = replica.learner.core.table, agent.rows()
+    table, rows = replica.learner.table, agent.rows()
     for field, expected in ("action_values", table.q), ("action_visits", table.visits):
         stored = [list(row[field].values()) for row in rows]
-        count = replica.states if replica.labelled else len(expected)
+        count = replica.states if replica.spec.space.is_labelled else len(expected)
         assert np.array_equal(stored, expected[:count]), "the table differs from the replay"

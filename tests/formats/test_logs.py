@@ -14,6 +14,7 @@ from service.errors import Invalid, TooLarge
 from service.formats import sheet, sources
 from service.formats.logs import read_log
 from service.formats.sandbox import Unreadable, literal, sandbox
+from service.learning.transitions import REQUIRED
 from service.schemas.agents import AgentOptions
 from service.schemas.imports import LogOptions
 from service.spec.agent_spec import AgentSpec
@@ -36,7 +37,7 @@ def moves(data, agent=None, **options):
     """State, reward and next state, and then "cut" if it is truncated."""
     log = read(data, agent, **options).log
     name = log.labels.__getitem__ if log.labels else list
-    rows = zip(*(column.tolist() for column in log.steps), strict=True)
+    rows = zip(*(getattr(log, name).tolist() for name in ("episode", *REQUIRED)), strict=True)
     return [
         (name(state), reward, END if terminated else name(there), *["cut"] * truncated)
         for _, state, _, reward, there, _, terminated, truncated in rows
@@ -74,7 +75,7 @@ def test_states_and_ids_stay_text():
     states = ["007", "7", "NA", "null", "1.0", "#1", "'; DROP TABLE cells; --"]
     rows = "".join(f"{id},{state},0\n" for id in ("0412e3", "412000") for state in states)
     log = read('episode,it\'s "odd",reward\n' + rows, state='it\'s "odd"').log
-    assert (log.labels, log.episodes) == (states, ["0412e3", "412000"])
+    assert (log.labels, log.episode_ids) == (states, ["0412e3", "412000"])
 
 
 def test_typed_and_joint_states_have_the_text_that_a_client_would_give_them():
@@ -103,7 +104,7 @@ def test_inputs_come_from_columns_or_arrays(data, options):
 
 def test_an_action_matches_by_number_or_in_any_case():
     log = read("state,action,reward,terminated\na,1.0,0,1\na,Wait,0,1\n", CONTROL).log
-    assert log.steps.action.tolist() == [0, 1]
+    assert log.action.tolist() == [0, 1]
 
 
 VISITS = "episode,state,reward\n1,a,1\n2,a,2\n1,paid,10\n2,b,3\n"
@@ -179,7 +180,7 @@ def test_many_shuffled_episodes_are_put_in_order_by_two_columns():
     steps = [(e, *divmod(i, 10), i) for e in range(300) for i in range(30)]
     frame = pd.DataFrame(steps, columns=["episode", "day", "hour", "reward"]).assign(state="a")
     log = read(frame.sample(frac=1, random_state=0).to_csv(), order_by="day,hour").log
-    assert log.steps.reward.tolist() == list(range(30)) * 300
+    assert log.reward.tolist() == list(range(30)) * 300
 
 
 def test_what_could_be_read_in_two_ways_needs_an_option():
@@ -265,4 +266,4 @@ def test_a_damaged_log_is_read_or_refused(text, edits):
     for at, piece in edits:
         text = text[:at] + piece + text[at + 1 :]
     with suppress(Invalid):
-        assert read(text, **COMMUTE_COLUMNS).log.size >= 5
+        assert len(read(text, **COMMUTE_COLUMNS).log) >= 5

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from service.schemas.labels import label
-from service.spec.columns import labels
+from service.spec.columns import Location, labels
 from tests.reference import Reference
 from tests.samples import SQUARE, wander
 
@@ -70,7 +70,7 @@ STATES = st.recursive(
 
 @given(st.lists(STATES, max_size=8))
 def test_a_column_is_labelled_like_each_of_its_values(states):
-    texts, positions = labels(states, "state")
+    texts, positions = labels(states, Location("states"))
     assert [texts[i] for i in positions] == [label(state) for state in states]
     assert len(set(texts)) == len(texts)
 

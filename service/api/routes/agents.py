@@ -69,7 +69,7 @@ def list_rules(
     cursor: NumberCursor = -1,
     limit: Limit = 1_000,
 ) -> object:
-    """An fql agent's rule base as sentences, with each one's margin and experience."""
+    """A fuzzy rule base as sentences, with each one's margin and experience."""
     return browsing.rows(call.store, name, search, visited, cursor, limit, sentences=True)
 
 

@@ -5,11 +5,10 @@ from typing import Annotated
 from fastapi import Query as InQuery
 from pydantic_core import from_json
 
-from service.agents import learn
+from service.agents import learn, query
 from service.api import routing
 from service.api.routing import READS, AgentName, Call
 from service.errors import Invalid
-from service.runtime.reader import Read
 from service.schemas.learning import Batch, Learned, Query, Value, Values
 
 router = routing.router("learning")
@@ -33,10 +32,10 @@ async def read_value(
         parsed = from_json(state) if state.startswith(("[", "{", '"')) else state
     except ValueError as error:
         raise Invalid(f"starts like JSON but is not: {error}", "state") from None
-    return await call.store.reader.submit(Read(name, [parsed], explain, single=True))
+    return await query.value(call.store, name, parsed, explain)
 
 
 @router.post("/agents/{name}/query", response_model=Values, openapi_extra=READS)
-async def query_values(call: Call, name: AgentName, query: Query) -> object:
+async def query_values(call: Call, name: AgentName, asked: Query) -> object:
     """Many states' values, all of one version."""
-    return await call.store.reader.submit(Read(name, query.states, query.explain, single=False))
+    return await query.values(call.store, name, asked.states, asked.explain)

@@ -6,8 +6,8 @@ import gymnasium
 import numpy as np
 import pytest
 
-from service.learning.mdp import Mdp
-from service.learning.solver import Unsolvable, policy_values, solve
+from service.learning.planning.mdp import Mdp
+from service.learning.planning.solver import Unsolvable, policy_values, solve
 
 FIELDS = ("state", "action", "probability", "next_state", "reward", "terminated")
 

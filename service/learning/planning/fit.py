@@ -8,19 +8,19 @@ import numpy as np
 
 from service.learning.checkpoint import Cells
 from service.learning.jit import Floats, Ints
-from service.learning.log import Steps
-from service.learning.mdp import Mdp
-from service.learning.solver import solve
+from service.learning.planning.mdp import Mdp
+from service.learning.planning.solver import solve
+from service.learning.transitions import Transitions
 
 
-def fit_table(steps: Steps, states: int, actions: int, gamma: float) -> Cells:
-    """States are row numbers. The order of the steps changes no bit of the result."""
-    cell = steps.state.astype(np.int64) * actions + steps.action
+def fit_table(transitions: Transitions, states: int, actions: int, gamma: float) -> Cells:
+    """States are row numbers. The order of the transitions changes no bit of the result."""
+    cell = transitions.state.astype(np.int64) * actions + transitions.action
     visits = np.bincount(cell, minlength=states * actions)
-    reward = _sums(cell, steps.reward, len(visits)) / np.maximum(visits, 1)
+    reward = _sums(cell, transitions.reward, len(visits)) / np.maximum(visits, 1)
 
     end = states  # as a next state
-    outcome = cell * (end + 1) + np.where(steps.terminated, end, steps.next_state)
+    outcome = cell * (end + 1) + np.where(transitions.terminated, end, transitions.next_state)
     outcome, count = np.unique(outcome, return_counts=True)
     cell, next_state = np.divmod(outcome, end + 1)
     mdp = Mdp.of(

@@ -13,14 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from service.errors import TooLarge
 from service.learning.checkpoint import Cells
+from service.learning.features import FeatureMap
 from service.learning.jit import Floats, Ints
-from service.learning.linear import Sparse
-from service.learning.log import Steps
-from service.learning.mdp import Mdp
-from service.learning.solver import solve
-from service.spec.state_space import StateSpace
+from service.learning.planning.linear import Sparse
+from service.learning.planning.mdp import Mdp
+from service.learning.planning.solver import solve
+from service.learning.transitions import Transitions
 
 WEIGHTS = 32_000_000  # transitions × the rules that fire at once, or × the actions
 PRODUCTS = 1_000_000_000  # transitions × the square of the rules that fire at once
@@ -30,19 +29,32 @@ SETTLED = 1e-3  # the largest mean δ in a cell, as a share of the spread of the
 FACTORISED = 2_000  # cells
 
 
+class TooManyTransitions(Exception):
+    def __init__(self, most: int) -> None:
+        self.most = most
+
+
 class FuzzyFit(NamedTuple):
     cells: Cells  # all of them; one never logged has the lowest value of its rule, or of all
     blurred: bool
 
 
-def fit_rules(steps: Steps, space: StateSpace, actions: int, gamma: float, votes: bool) -> FuzzyFit:
+def fit_rules(
+    transitions: Transitions, features: FeatureMap, actions: int, gamma: float, votes: bool
+) -> FuzzyFit:
     """If the rules vote, the next action is their joint choice; otherwise each has its own."""
-    most = min(WEIGHTS // max(space.firing, actions), PRODUCTS // space.firing**2)
-    if len(steps.reward) > most:
-        raise TooLarge(f"this rule base can be fitted to {most:,} transitions; import fewer")
+    most = min(WEIGHTS // max(features.firing, actions), PRODUCTS // features.firing**2)
+    if len(transitions.reward) > most:
+        raise TooManyTransitions(most)
     # Sums are taken in one order, whatever that of the rows.
-    keys = [steps.terminated, steps.reward, *steps.next_state.T, *steps.state.T, steps.action]
-    problem = _Problem(steps.take(np.lexsort(keys)), space, actions, gamma, votes)
+    keys = [
+        transitions.terminated,
+        transitions.reward,
+        *transitions.next_state.T,
+        *transitions.state.T,
+        transitions.action,
+    ]
+    problem = _Problem(transitions.take(np.lexsort(keys)), features, actions, gamma, votes)
     averaged = problem.averaged()
     for pull in PULLS:
         if (values := problem.least_squares(averaged, pull)) is not None:
@@ -62,24 +74,34 @@ def _lines(columns: NDArray[np.integer], weights: Floats, width: int) -> Sparse:
 class _Problem:
     """Its values are those of the cells that were logged, in order."""
 
-    def __init__(self, steps: Steps, space: StateSpace, actions: int, gamma: float, votes: bool):
+    def __init__(
+        self,
+        transitions: Transitions,
+        features: FeatureMap,
+        actions: int,
+        gamma: float,
+        votes: bool,
+    ):
         self.gamma, self.votes = gamma, votes
-        rules, weights = space.fire(steps.state)
+        rules, weights = features.fire(transitions.state)
         weights[weights < 1e-12] = 0  # Rounding at a set's foot is no experience.
-        cells = rules.astype(np.int64) * actions + steps.action[:, None]
-        visits = np.bincount(cells.ravel(), weights.ravel(), space.rows * actions)
-        self.visits = visits.reshape(space.rows, actions).astype(np.float64)
+        cells = rules.astype(np.int64) * actions + transitions.action[:, None]
+        visits = np.bincount(cells.ravel(), weights.ravel(), features.rows * actions)
+        self.visits = visits.reshape(features.rows, actions).astype(np.float64)
         self.logged = self.visits > 0
         self.support = visits[visits > 0]
         here = _lines(cells, weights, len(visits))[:, visits > 0]
 
         # Cells × transitions: it averages anything over the transitions that a cell saw.
         self.mean = (here.T / self.support[:, None]).tocsr()
-        self.reward, self.ending = self.mean @ steps.reward, self.mean @ steps.terminated
+        self.reward, self.ending = (
+            self.mean @ transitions.reward,
+            self.mean @ transitions.terminated,
+        )
         self.overlap = (self.mean @ here).tocoo()
-        self.next_rules, self.next_weights = space.fire(steps.next_state)
-        self.next_weights[steps.terminated] = 0
-        self.there = _lines(self.next_rules, self.next_weights, space.rows)
+        self.next_rules, self.next_weights = features.fire(transitions.next_state)
+        self.next_weights[transitions.terminated] = 0
+        self.there = _lines(self.next_rules, self.next_weights, features.rows)
         self.untried_there = self.there @ self.logged == 0
 
     def averaged(self) -> Floats:

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from service.learning.jit import Bools, Floats, Ints
-from service.learning.linear import Sparse, chain_values
-from service.learning.mdp import Mdp
+from service.learning.planning.linear import Sparse, chain_values
+from service.learning.planning.mdp import Mdp
 
 
 class Solution(NamedTuple):

@@ -1,0 +1,90 @@
+"""Reading the values of states."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+from pydantic_core import to_json
+
+from service.agents.values import Rows, TableSlice
+from service.errors import Invalid
+from service.learning.jit import Floats
+from service.runtime.reader import KnownAgent, Read, SettingsChanged
+from service.runtime.store import Store
+from service.schemas import limits
+from service.spec.agent_spec import AgentSpec
+from service.spec.columns import Location, labels
+from service.storage import checkpoints
+from service.storage.checkpoints import Excerpt
+
+SHARED = 16  # A read of more states is served by itself.
+
+
+class _Request(NamedTuple):
+    states: list[Any]
+    explain: bool
+    is_single: bool  # one `state`, and not a list of `states`
+
+
+async def value(store: Store, name: str, state: Any, explain: bool) -> bytes:
+    read = Read(name, _answer, _Request([state], explain, is_single=True))
+    return await store.reader.submit(read, is_large=False)
+
+
+async def values(store: Store, name: str, states: list[Any], explain: bool) -> bytes:
+    read = Read(name, _answer, _Request(states, explain, is_single=False))
+    return await store.reader.submit(read, is_large=len(states) > SHARED)
+
+
+def check_explains(spec: AgentSpec) -> None:
+    if not spec.space.is_fuzzy:
+        raise Invalid("is only for agents whose inputs have fuzzy `sets`", "explain")
+
+
+def _answer(connection: sa.Connection, known: KnownAgent, requests: list[_Request]) -> list[bytes]:
+    spec, firing = known.spec, known.spec.space.features.firing
+    states = [state for request in requests for state in request.states]
+    numbers_each = max(firing, spec.columns)
+    if any(request.explain for request in requests):
+        check_explains(spec)
+        numbers_each = firing * spec.columns
+    if len(states) * numbers_each > limits.REPLY_VALUES:
+        most = limits.REPLY_VALUES // numbers_each
+        raise Invalid(f"ask for at most {most:,} at a time", "states")
+
+    location = Location.single("state") if requests[0].is_single else Location("states")
+    found, rows, weights = _fetch(connection, known, states, location)
+    table = TableSlice.of_excerpt(spec, found, rows)
+    results = table.values(states, rows, weights, found.version)
+
+    replies, start = [], 0
+    for request in requests:
+        own = results[start : start + len(request.states)]
+        if request.explain:
+            for i, result in enumerate(own, start):
+                result["rules"] = table.fired(rows[i], weights[i])
+        reply = own[0] if request.is_single else {"version": found.version, "results": own}
+        replies.append(to_json(reply))
+        start += len(own)
+    return replies
+
+
+def _fetch(
+    connection: sa.Connection, known: KnownAgent, states: list[Any], location: Location
+) -> tuple[Excerpt, Rows, Floats]:
+    """The cells that the states touch, and each state's rows and their weights."""
+
+    def excerpt(wanted: list[str] | list[int]) -> Excerpt:
+        found = checkpoints.excerpt(connection, known.id, wanted)
+        if not found or found.revision != known.revision:
+            raise SettingsChanged
+        return found
+
+    space = known.spec.space
+    if not space.is_labelled:
+        rows, weights = space.features.fire(space.points(states, location))
+        return excerpt(np.unique(rows).tolist()), rows, weights
+    texts, positions = labels(states, location)
+    found = excerpt(texts)
+    numbers = np.array([found.numbers.get(text, -1) for text in texts], np.int64)
+    return found, numbers.take(positions).reshape(-1, 1), np.ones((len(states), 1))

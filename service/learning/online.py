@@ -1,0 +1,94 @@
+"""All that happens when one new transition is learned."""
+
+import numpy as np
+
+from service.learning import algorithms, replay
+from service.learning.algorithms import fql
+from service.learning.features import features_of
+from service.learning.features.grid import Features
+from service.learning.jit import Box, Floats, inner, kernel
+from service.learning.reward_scale import note_reward
+from service.learning.state import LearnerState, rate_now
+from service.learning.table import CellWeights, count_visit, value_of_cells
+from service.learning.td_errors import note_td_error
+from service.learning.td_update import Step
+from service.learning.traces import add_to_traces, continues_episode, decay_traces, move_on
+from service.learning.transition_arrays import TransitionArrays, cells_taken
+
+
+@kernel
+def learn_stretch(
+    box: Box[LearnerState], batch: TransitionArrays, start: int, end: int, td_errors: Floats
+) -> None:
+    """Learn some transitions of the episode at hand."""
+    learner = box.content
+    for i in range(start, end):
+        td_errors[i] = learn(learner, batch, i)
+
+
+@inner
+def learn(learner: LearnerState, transitions: TransitionArrays, i: int) -> float:
+    """Gives δ."""
+    settings, scratch = learner.settings, learner.scratch
+    features = features_of(learner.grid, transitions.state[i], scratch.features)
+    next_features = features_of(learner.grid, transitions.next_state[i], scratch.next_features)
+    taken = cells_taken(transitions, i, features, scratch.actions)
+    note_reward(learner, transitions.reward[i], transitions.terminated[i])
+    count_visit(learner.policy.table, taken)
+
+    alpha = rate_now(learner, settings.alpha)
+    continues = settings.trace_decay > 0 and continues_episode(learner.trace, transitions.state[i])
+    if settings.replay > 0:  # Its λ-returns take the place of traces.
+        status = learner.trace.status[0]
+        previous = status["last_remembered"] if continues else replay.NONE
+        number = status["last_remembered"] = replay.remember(learner, transitions, i, previous)
+        replay.keep_features(learner.memory, number, 0, features)
+        replay.keep_features(learner.memory, number, 1, next_features)
+        td_error = replay.replay(learner, alpha)
+    else:
+        step = Step(
+            taken=taken,
+            reward=transitions.reward[i],
+            terminated=transitions.terminated[i],
+            next_features=next_features,
+            next_forbidden=transitions.next_forbidden[i],
+            next_action=transitions.next_action[i],
+            eligible=_eligible(learner, features, taken, continues),
+            alpha=alpha,
+            later_return=np.nan,
+            number=learner.counters[0]["updates"],
+            is_replayed=False,
+        )
+        td_error = algorithms.update(learner, step).td_error
+
+    if settings.trace_decay > 0:
+        move_on(learner, transitions, i)
+    note_td_error(learner, td_error)
+    _count(learner, transitions, i)
+    return td_error
+
+
+@inner
+def _eligible(
+    learner: LearnerState, features: Features, taken: CellWeights, continues: bool
+) -> CellWeights:
+    """The cells that share in δ."""
+    settings, policy = learner.settings, learner.policy
+    if settings.trace_decay == 0:
+        return taken
+    if continues and settings.off_policy:  # Watkins's Q(λ): exploring ends the trace.
+        greedy = fql.state_value(policy, features, learner.trace.forbidden, learner.scratch.scores)
+        continues = value_of_cells(policy.table, taken) >= greedy
+    decay_traces(learner, settings.gamma * settings.trace_decay if continues else 0.0)
+    return add_to_traces(learner.trace, taken)
+
+
+@inner
+def _count(learner: LearnerState, transitions: TransitionArrays, i: int) -> None:
+    counters, grid = learner.counters[0], learner.grid
+    counters["updates"] += 1
+    if transitions.terminated[i] or transitions.truncated[i]:
+        counters["episodes"] += 1
+    for k in range(len(grid.low)):
+        if not grid.low[k] <= transitions.state[i, k] <= grid.high[k]:
+            learner.out_of_range[k] += 1

@@ -1,0 +1,1 @@
+"""Finite MDPs: counted from experience, and solved exactly."""
