@@ -7,7 +7,7 @@ State = Any  # a string, a number, an array or a dictionary
 Action = Any  # a string or a number
 Json = dict[str, Any]
 
-Algorithm = Literal["td0", "q_learning", "sarsa", "expected_sarsa", "fql"]
+Algorithm = Literal["td0", "q_learning", "sarsa", "expected_sarsa", "double_q", "fql"]
 DecisionStatus = Literal["pending", "learned", "expired", "void"]
 RunStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 

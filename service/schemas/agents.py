@@ -19,7 +19,7 @@ from service.schemas.common import (
 )
 from service.schemas.environments import EnvironmentSpec
 
-Algorithm = Literal["td0", "q_learning", "sarsa", "expected_sarsa", "fql"]
+Algorithm = Literal["td0", "q_learning", "sarsa", "expected_sarsa", "double_q", "fql"]
 Inference = Literal["vote", "strongest", "blend"]
 
 
