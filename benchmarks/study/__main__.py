@@ -3,7 +3,7 @@
 import argparse
 import tempfile
 
-from benchmarks.study import comparison, noise, presets
+from benchmarks.study import bias, comparison, every_algorithm, noise, presets
 from tests.servers import Server
 
 PARTS = {
@@ -13,6 +13,8 @@ PARTS = {
         presets.blended,
         presets.tabular,
         presets.cliff,
+        bias.maximization_bias,
+        every_algorithm.every_algorithm,
         presets.generic,
         comparison.comparison,
         noise.noise,

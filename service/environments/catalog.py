@@ -55,8 +55,10 @@ class Environment:
         return _make(self.entry, self.options)
 
     def preset(self, algorithm: str) -> Preset:
-        family = algorithm if algorithm in ("td0", "fql") else "q_learning"
-        return PRESETS.get(self.entry.id, {}).get(family, Preset({}, 1_000))
+        presets = PRESETS.get(self.entry.id, {})
+        if algorithm not in presets and algorithm not in ("td0", "fql"):
+            algorithm = "q_learning"
+        return presets.get(algorithm, Preset({}, 1_000))
 
     def info(self) -> EnvironmentInfo:
         presets = PRESETS.get(self.entry.id, {})
@@ -88,6 +90,11 @@ BUILT_IN = (
         build=textbook.windy_gridworld,
         layout=textbook.WINDY_LAYOUT,
         arrows=_CLOCKWISE,
+    ),
+    Entry(
+        "MaximizationBias-v0",
+        "Stop, or go on to ten noisy bets that each lose a little.",
+        build=textbook.maximization_bias,
     ),
     Entry(
         "FrozenLake-v1",

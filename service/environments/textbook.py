@@ -1,4 +1,4 @@
-"""Small finite MDPs: the commute, and two from Sutton and Barto's chapter 6."""
+"""Small finite MDPs: the commute, and three from Sutton and Barto's chapter 6."""
 
 from itertools import pairwise
 
@@ -49,3 +49,19 @@ def windy_gridworld() -> Finite:
                 )
             )
     return Finite.of(outcomes, {str(squares.index("S")): 1}, range(len(squares)))
+
+
+def maximization_bias() -> Finite:
+    """Example 6.7. Going left loses 0.1 on average, but some action in B always looks lucky.
+
+    The book gives B "many" actions; here it has ten.
+    """
+    outcomes = [
+        MdpOutcome(state="A", action="left", next_state="B"),
+        MdpOutcome(state="A", action="right", terminated=True),
+    ]
+    outcomes += [
+        MdpOutcome(state="B", action=f"bet_{i}", reward=-0.1, reward_std=1, terminated=True)
+        for i in range(10)
+    ]
+    return Finite.of(outcomes, {"A": 1})
