@@ -429,6 +429,33 @@ def test_errors_are_told_and_clear_when_mended(lenient_tab, site):
 
 
 @pytest.mark.parametrize(
+    ("algorithm", "cut", "name", "row"),
+    [
+        ("td0", "sets", "TD(0)", ["IF x is low THEN the value is 2", "1"]),
+        ("sarsa", "sets", "SARSA", ["IF x is low THEN go", "2", "1"]),
+        ("double_q", "sets", "Double Q-learning", ["IF x is low THEN go", "1", "1"]),
+        ("fql", "bins", "Fuzzy Q-learning", ["[0]", "2", "go", "untried", "2", "1"]),
+    ],
+)
+def test_the_inputs_decide_between_rules_and_states(tab, site, algorithm, cut, name, row):
+    actions = None if algorithm == "td0" else ["stay", "go"]
+    inputs = [{"name": "x", "low": 0, "high": 1, cut: 2}]
+    settings = PLAIN | {"initial_value": "auto"} if algorithm == "fql" else PLAIN
+    agent = site.api.agent(algorithm, actions=actions, inputs=inputs, **settings)
+    agent.learn({"state": [0], "action": "go", "reward": 4, "terminated": True})
+    tab.open(site, agent.path)
+    tab.shows(name)
+
+    has_sets = cut == "sets"
+    title = "Rules" if has_sets else "Values"
+    tab.panel(title).get_by_label("Visited only").check()
+    tab.has_rows(title, row)
+    expect(tab.panel("Membership functions")).to_have_count(int(has_sets))
+    expect(tab.query({"x": "0"}).first).to_be_visible()
+    expect(tab.page.get_by_text("Strongest rules")).to_have_count(int(has_sets))
+
+
+@pytest.mark.parametrize(
     ("algorithm", "environment"), [("sarsa", "CliffWalking-v1"), ("fql", "CartPole-v1")]
 )
 def test_pages_follow_a_narrow_dark_screen(tab, site, algorithm, environment):

@@ -50,6 +50,7 @@ const ALGORITHMS = {
   q_learning: "Q-learning",
   sarsa: "SARSA",
   expected_sarsa: "Expected SARSA",
+  double_q: "Double Q-learning",
   fql: "Fuzzy Q-learning",
 };
 

@@ -12,7 +12,7 @@ export class Subject {
     this.agent = agent;
     this.environment = environment;
     this.reload = reload;
-    this.isFuzzy = agent.algorithm === "fql";
+    this.isFuzzy = Boolean(agent.inputs?.[0].sets);
     this.chooses = agent.algorithm !== "td0";
     this.choices = this.chooses ? agent.actions : [];
   }
@@ -34,7 +34,8 @@ export class Subject {
 
   /** Whether a value says more than the initial one: it was learned, or loaded from a table. */
   knows({ value, visits }) {
-    return visits > 0 || (!this.isFuzzy && value !== this.agent.initial_value);
+    const { initial_value: initial } = this.agent;
+    return visits > 0 || (!this.isFuzzy && initial !== "auto" && value !== initial);
   }
 
   /** The lowest and the highest value that it knows among some results, if it knows any. */

@@ -74,9 +74,11 @@ export function rulesPanel(subject) {
     rule.visits ? rule.margin !== null && number(rule.margin) : unvisited();
   const columns = [
     { title: "Rule", kind: "sentence", cell: (rule) => [sentence(rule.sentence), advice(rule)] },
-    { title: "Margin", kind: "number", cell: margin },
+    ...(subject.chooses ? [{ title: "Margin", kind: "number", cell: margin }] : []),
     VISITS,
   ];
-  const about = "The margin is how far a rule's action leads the next best.";
+  const about = subject.chooses
+    ? "The margin is how far a rule's action leads the next best."
+    : "A state's value is the mean of its rules' values, weighted by how strongly they fire.";
   return searchable(subject, { noun: "rules", title: "Rules", about, columns });
 }
