@@ -1,9 +1,17 @@
-"""The commands, queries and examples in the docs do what they say."""
+"""The commands, queries and examples in the docs do what they say.
+
+Every `console` block of every page is run, and its output compared with what the page shows.
+CONTRIBUTING.md says how to write one.
+"""
 
 import json
+import os
 import re
+import shlex
 import shutil
 import subprocess
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -12,46 +20,121 @@ import sqlalchemy as sa
 from service.storage.migrate import READER_ROLE, VIEWS
 from tests.conftest import missing
 from tests.samples import wander
-from tests.servers import QSTEAD, Agent, Server, environment, ok
+from tests.servers import PATIENCE, QSTEAD, Agent, Server, environment, ok
 
 ROOT = Path(__file__).parents[2]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PROGRAMS = ("bash", "curl", "jq", "sqlite3")
+SEPARATOR = "\x1e"  # between the outputs of a page's commands
+
+
+@dataclass
+class Example:
+    command: str
+    shown: str = ""
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
-def shell(block, server, folder):
-    for program in "curl", "sqlite3":
+def is_complete(command):
+    try:
+        shlex.split(command, comments=True)
+    except ValueError:  # A quote is open.
+        return False
+    return not command.rstrip().endswith(("\\", "|"))
+
+
+def examples(page):
+    found = []
+    for line in "".join(blocks(page, "console")).splitlines(keepends=True):
+        if found and not is_complete(found[-1].command):
+            found[-1].command += line
+        elif line.startswith("$ "):
+            found.append(Example(line.removeprefix("$ ")))
+        else:
+            found[-1].shown += line
+    return found
+
+
+def squeezed(text):
+    """Versions of jq and sqlite3 differ in their padding, and in whether they write 2.0 or 2."""
+    return "".join(re.sub(r"(?<=\d)\.0\b", "", text).split())
+
+
+def matches(shown, output):
+    """`...` stands for any text."""
+    pattern = ".*".join(re.escape(squeezed(piece)) for piece in shown.split("..."))
+    return bool(re.fullmatch(pattern, squeezed(output)))
+
+
+def run_in_one_shell(commands, url, folder):
+    """Each command's output. The first that fails stops the rest."""
+    script = f'qstead() {{ {shlex.join(QSTEAD)} "$@"; }}\n'
+    script += "".join(f"{command}printf '{SEPARATOR}'\n" for command in commands)
+    script = script.replace("localhost:8000", url.removeprefix("http://"))
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    done = subprocess.run(
+        ["bash", "-e", "-o", "pipefail", "-c", script],
+        cwd=folder,
+        env=environment(url=url) | {"PATH": path, "PYTHONPATH": str(ROOT), "COLUMNS": "100"},
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
+    )
+    *outputs, unfinished = done.stdout.split(SEPARATOR)
+    assert len(outputs) == len(commands), f"{commands[len(outputs)]}{unfinished}{done.stderr}"
+    return outputs
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Like a reader's clone, with the database in it."""
+    folder = tmp_path_factory.mktemp("reader")
+    for name in "examples", "tests":
+        (folder / name).symlink_to(ROOT / name)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def readers_server(folder):
+    for program in PROGRAMS:
         if not shutil.which(program):
             missing(f"the docs' commands were skipped: install {program}")
-    script = block.replace("localhost:8000", server.url.removeprefix("http://"))
-    output = subprocess.check_output(["sh", "-ec", script], cwd=folder, text=True)
-    assert "about:blank" not in output
-    return output
+    with Server(f"sqlite:///{folder}/qstead.db") as server:
+        yield server
+        assert "A request failed" not in server.log()
 
 
-def test_the_readme(tmp_path):
-    with Server(f"sqlite:///{tmp_path}/qstead.db") as server:
-        commute, pole = (shell(block, server, tmp_path) for block in blocks("README.md", "sh"))
-        for expected in '"value":2.0625', '"value":4.5', "side_road|2.0625", "highway|4.5":
-            assert expected in commute
-        assert "IF position is low AND" in pole
-        [run] = server.api.items("/agents/pole/runs")
-        assert server.api.ended(f"/runs/{run['id']}")["mean_return"] > 475
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_commands_print_what_the_page_shows(page, readers_server, folder):
+    found = examples(page)
+    outputs = run_in_one_shell([one.command for one in found], readers_server.url, folder)
+    for example, output in zip(found, outputs, strict=True):
+        report = f"$ {example.command}{output}\n\nThe page shows:\n{example.shown}"
+        if "about:blank" in output:  # An error, which the page must own to.
+            assert "about:blank" in example.shown, report
+        if example.shown.strip():
+            assert matches(example.shown, output), report
 
-        assert '"name":"sarsa"' in shell(blocks("docs/environments.md", "sh")[0], server, tmp_path)
-        shell(blocks("docs/logs.md", "sh")[0], server, ROOT)
-        assert ("home", 0.5, 4) in server.sql(blocks("docs/logs.md", "sql")[0].partition(";")[0])
+
+def test_a_wrong_output_is_noticed():
+    assert matches('{"value": 2.5,\n ...}', '{"value":2.5,"visits":1}')
+    assert not matches('{"value":2.5,...}', '{"value":2.55,"visits":1}')
+    assert not matches("home|0.5", "home|0.5\npaid|0")
+
+
+def test_the_architecture_quotes_the_real_update():
+    [quoted] = blocks("docs/architecture.md", "python")
+    assert quoted in (ROOT / "service/learning/algorithms/q_learning.py").read_text()
 
 
 def test_the_example_agents_and_their_sql(server):
-    api, text = (
-        server.api,
-        blocks("docs/agents.md", "json")[0] + blocks("docs/environments.md", "json")[0],
-    )
-    for design in re.split(r"\n(?=\{)", text):
-        ok(api.post("/agents", json=json.loads(design)))
+    """On both databases, where the pages' commands see only SQLite."""
+    api = server.api
+    for settings in re.split(r"\n(?=\{)", blocks("docs/agents.md", "json")[0]):
+        ok(api.post("/agents", json=json.loads(settings)))
     pricing, scaler = Agent(api, "pricing"), Agent(api, "scaler")
     for batch in re.split(r"\n(?=\{)", blocks("docs/agents.md", "json")[1]):
         pricing.post("/transitions", **json.loads(batch))
@@ -72,7 +155,7 @@ def test_the_example_agents_and_their_sql(server):
     for point in [70.0, 250.0], [-5.0, 100.0], [12.5, 5_000.0]:
         query = at_a_point.replace("70.0", str(point[0])).replace("250.0", str(point[1]))
         assert dict(server.sql(query)) == pytest.approx(scaler.value(point)["action_values"])
-    for name in "commute", "pricing", "pole", "scaler", "machine":
+    for name in "commute", "pricing", "pole", "scaler", "wear":
         ok(api.delete(f"/agents/{name}"))
 
 
@@ -114,9 +197,7 @@ def test_the_reader_role_reads_only_the_views(postgres):
     assert sorted(granted) == sorted((view, "SELECT") for view in VIEWS)
 
 
-@pytest.mark.parametrize(
-    "page", [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
