@@ -219,7 +219,7 @@ def test_an_example_leaves_an_agent_of_its_name_alone(lenient_tab, site):
 def test_a_page_follows_what_clients_feed(tab, site):
     agent = site.api.agent("td0", alpha=0.5, gamma=1)
     tab.open(site, agent.path)
-    tab.shows("Nothing learned yet.")
+    tab.shows("No TD errors yet")
     tab.shows("No states yet.")
     answer = tab.query({"State": "highway"})
     expect(answer).to_have_text(["not visited", "0"])

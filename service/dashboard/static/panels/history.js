@@ -58,7 +58,7 @@ export function errorPanel({ path }) {
     across: "Update",
     measure: "Mean |TD error|",
     absent: [
-      "Nothing learned yet. Clients post experience to ",
+      "No TD errors yet; a fit or a loaded table has none. Clients post experience to ",
       h("code", `/v1${path}/transitions`),
     ],
     stroke: "--series-1",
