@@ -5,6 +5,8 @@ and crawls along a corridor. So the corridors are eliminated and the rest is ite
 stalls, both are tried more thoroughly, and only then, as on a large grid, is the rest factorised.
 """
 
+import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,18 +17,25 @@ Sparse: TypeAlias = Any  # a scipy.sparse.csr_array; SciPy is slow to import, so
 
 SMALL = 500  # states; even a dense factor of this size takes milliseconds
 ROUNDS = 30  # of elimination; each takes a third off a corridor
-ROUNDING = 8 * np.finfo(np.float64).eps
+ROUNDING = 8 * float(np.finfo(np.float64).eps)
 
 
-def chain_values(moves: Sparse, reward: Floats, guess: Floats) -> Floats:
-    """Solve v = reward + moves @ v. Discounting or ending must drain every state in time."""
+def chain_values(
+    moves: Sparse, reward: Floats, guess: Floats, tolerance: float = ROUNDING
+) -> Floats:
+    """Solve v = reward + moves @ v. Discounting or ending must drain every state in time.
+
+    The reward may have several columns. `tolerance` is the residual, as a share of the values.
+    """
     if not reward.any():
         return np.zeros_like(reward)
     scale = np.ldexp(0.5, np.frexp(np.abs(reward).max())[1])  # A power of two divides exactly.
-    return np.asarray(_solve(moves, reward / scale, guess / scale, thorough=False) * scale)
+    return np.asarray(_solve(moves, reward / scale, guess / scale, tolerance) * scale)
 
 
-def _solve(moves: Sparse, reward: Floats, guess: Floats, thorough: bool) -> Floats:
+def _solve(
+    moves: Sparse, reward: Floats, guess: Floats, tolerance: float, thorough: bool = False
+) -> Floats:
     from scipy import sparse
 
     eliminated: list[tuple[Bools, Floats, Sparse]] = []
@@ -34,7 +43,7 @@ def _solve(moves: Sparse, reward: Floats, guess: Floats, thorough: bool) -> Floa
         stays = moves.diagonal()
         if stays.any():
             moves = sparse.diags_array(1 / (1 - stays)) @ (moves - sparse.diags_array(stays))
-            reward = reward / (1 - stays)
+            reward = (reward.T / (1 - stays)).T
         gone = _corridors(moves)
         if gone.sum() < (20 if thorough else len(gone) / 20):
             break
@@ -47,13 +56,15 @@ def _solve(moves: Sparse, reward: Floats, guess: Floats, thorough: bool) -> Floa
     system = sparse.eye_array(len(reward), format="csr") - moves
     if len(reward) <= SMALL:
         values = _factorised(system, reward)
-    elif (iterated := _iterated(system, reward, guess, thorough)) is not None:
+    elif (iterated := _iterated(system, reward, guess, tolerance, thorough)) is not None:
         values = iterated
+    elif thorough:
+        values = _factorised(system, reward)
     else:
-        values = _factorised(system, reward) if thorough else _solve(moves, reward, guess, True)
+        values = _solve(moves, reward, guess, tolerance, thorough=True)
 
     for gone, reward, onward in reversed(eliminated):
-        rest, values = values, np.empty(len(gone))
+        rest, values = values, np.empty((len(gone), *values.shape[1:]))
         values[~gone], values[gone] = rest, reward + onward @ rest
     return values
 
@@ -79,28 +90,44 @@ def _factorised(system: Sparse, reward: Floats) -> Floats:
     return np.asarray(values + factors.solve(reward - system @ values))
 
 
-def _iterated(system: Sparse, reward: Floats, values: Floats, thorough: bool) -> Floats | None:
-    """Correct the values until only rounding error is left; None if that stalls."""
+def _iterated(
+    system: Sparse, reward: Floats, values: Floats, tolerance: float, thorough: bool
+) -> Floats | None:
+    """Correct the values until they are within the tolerance; None if that stalls."""
     from scipy.sparse.linalg import bicgstab
 
-    sweep = _backward_sweep(system) if thorough else None
+    product = _on_columns(system.dot, reward.shape)
+    sweep = _on_columns(_backward_sweep(system), reward.shape) if thorough else None
+    rtol = max(tolerance, 1e-8)
     # BiCGSTAB breaks down on a right side that is mostly zeros, so it starts off a rough guess.
-    rough = np.random.default_rng(0).random(len(reward)) * 1e-3
+    rough = np.random.default_rng(0).random(reward.size) * (
+        1e-3 if tolerance == ROUNDING else rtol / 100
+    )
     residual = reward - system @ values
     error, size = np.abs(residual).max(), np.abs(reward).max()
-    while error > (rounding := ROUNDING * (size + np.abs(values).max())):
+    while error > (allowed := tolerance * (size + np.abs(values).max())):
         with np.errstate(all="ignore"):
-            step, _ = bicgstab(system, residual / error, rough, rtol=1e-8, maxiter=150, M=sweep)
-            closer = values + step * error
+            step, _ = bicgstab(
+                product, residual.ravel() / error, rough, rtol=rtol, maxiter=150, M=sweep
+            )
+            closer = values + step.reshape(values.shape) * error
             residual = reward - system @ closer
         left = np.abs(residual).max()
         if not left < error / 10:
-            return values if error < 100 * rounding else None  # Long sums round more.
+            return values if error < 100 * allowed else None  # Long sums round more.
         values, error = closer, left
     return values
 
 
-def _backward_sweep(system: Sparse) -> Any:
+def _on_columns(function: Callable[[Floats], Floats], shape: tuple[int, ...]) -> Any:
+    """A linear function as an operator that treats all the columns as one long vector."""
+    from scipy.sparse.linalg import LinearOperator
+
+    size = math.prod(shape)
+    return LinearOperator((size, size), lambda x: function(x.reshape(shape)).ravel(), dtype=float)
+
+
+def _backward_sweep(system: Sparse) -> Callable[[Floats], Floats]:
     """A Gauss-Seidel pass from the last states to the first, which is exact if none recurs."""
     from scipy import sparse
     from scipy.sparse import csgraph, linalg
@@ -110,4 +137,4 @@ def _backward_sweep(system: Sparse) -> Any:
     back = np.argsort(order)
     triangle = sparse.tril(system[order][:, order], format="csc")
     factors = linalg.splu(triangle, "NATURAL", diag_pivot_thresh=0, panel_size=1, relax=1)
-    return linalg.LinearOperator(system.shape, lambda x: factors.solve(x[order])[back], dtype=float)
+    return lambda x: factors.solve(x[order])[back]
