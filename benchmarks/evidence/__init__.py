@@ -1,0 +1,1 @@
+"""How well a log's recommendations, standard errors and estimates can be trusted."""

@@ -1,0 +1,72 @@
+"""The cautious policy of a counted MDP: the optimum once each pair has paid its penalty."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from service.learning.evidence.caution import penalties, too_rare
+from service.learning.evidence.model import ROUGH, Model
+from service.learning.jit import Bools, Floats
+from service.learning.planning.pairs import Pairs, toward
+from service.learning.planning.solver import evaluate, policy_iteration
+
+ROUNDS = 2  # of improving the values by which noise is measured, before the penalties are fixed
+
+
+class Choice(NamedTuple):
+    """Each field but `values` has an entry for each pair."""
+
+    policy: Bools
+    eligible: Bools
+    score: Floats  # the value less all the penalties from here on
+    scatter: Floats  # of the TD targets
+    values: Floats  # each state's highest score
+
+
+def choose(model: Model, caution: float) -> Choice:
+    pairs, gamma, visits = model.pairs, model.gamma, model.visits
+    usual = most_visited(pairs, np.ones_like(pairs.ends), visits, gamma)
+    usual_visits = pairs.total(usual * visits)[pairs.state]
+    if gamma == 1:  # With no way to the end, a penalty would be paid for ever.
+        usual_visits = np.where(pairs.can_end(usual)[pairs.state], usual_visits, 0)
+    eligible = ~too_rare(visits, usual_visits, caution)
+
+    reward = model.reward(model.dead_end_value)
+    values = model.logged_values(reward)
+    wary = model.reward(_worst_case(model, model.q(reward, values)))
+    for rounds_left in reversed(range(ROUNDS + 1)):
+        q = model.q(wary, values)
+        advantage = q - pairs.total(model.logged_policy * q)[pairs.state]
+        scatter = model.scatter(values, model.dead_end_value)
+        penalty = penalties(advantage, model.variance(scatter), visits, usual_visits, caution)
+        penalised = model.paying(wary - penalty)
+        if not rounds_left:
+            break
+        policy = pairs.best(np.where(eligible, q - penalty, -np.inf))
+        if gamma == 1:
+            policy = pairs.switch(policy, usual & ~pairs.can_end(policy)[pairs.state])
+        improved = evaluate(penalised, policy, gamma, values, ROUGH)
+        values = np.where(np.isfinite(improved), improved, values)
+
+    optimum = policy_iteration(penalised.only(eligible), gamma, values)
+    best = np.zeros_like(eligible)
+    best[eligible] = optimum.best
+    values = np.zeros(pairs.states)
+    values[pairs.state[eligible][optimum.policy]] = optimum.q[optimum.policy]
+    policy = most_visited(pairs, best, visits, gamma)
+    return Choice(policy, eligible, model.q(penalised.reward, values), scatter, values)
+
+
+def most_visited(pairs: Pairs, usable: Bools, visits: Floats, gamma: float) -> Bools:
+    """Each state's most visited usable pair; at γ = 1, another if that never leads to the end."""
+    policy = pairs.best(np.where(usable, visits, -np.inf))
+    if gamma < 1 or not (stuck := ~pairs.can_end(policy)[pairs.state]).any():
+        return policy
+    return pairs.switch(policy, stuck & toward(pairs, usable, pairs.ends))
+
+
+def _worst_case(model: Model, q: Floats) -> float:
+    """A value for dead ends that makes none of them attractive."""
+    if model.counts.reward.min() >= 0:
+        return 0.0
+    return min(float(q.min()), model.dead_end_value) * (1 + 100 * ROUGH)

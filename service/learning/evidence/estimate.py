@@ -1,0 +1,138 @@
+"""What a policy would earn, beside the logged one, from the log alone.
+
+A value is the discounted return from the states in which episodes begin, or, with no episodes,
+averaged over all the logged states. `features` is the number of states if those are row numbers.
+"""
+
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from service.learning.evidence.agreement import Agreement
+from service.learning.evidence.evaluation import Evaluation, evaluate_logged, evaluate_policy
+from service.learning.evidence.intervals import Interval, uncertainty
+from service.learning.evidence.learners import FOLDS, Learner, Policy
+from service.learning.evidence.log import Log
+from service.learning.evidence.propensity import inverse_propensities
+from service.learning.evidence.sampling import deal, find_units
+from service.learning.features import FeatureMap
+from service.learning.jit import Floats
+from service.learning.planning.solver import Unsolvable
+from service.learning.transitions import Transitions
+
+Verdict = Literal["better", "worse", "unclear"]
+
+LARGE = 300_000  # transitions; a larger log gets fewer folds, to bound the time
+COVARIANCE = 0.45  # between folds, for each fold, where their policies differ
+ENOUGH_SUPPORT = 0.9
+FEWEST_TRANSITIONS = 30
+
+
+class Estimate(NamedTuple):
+    policy: Interval
+    logged: Interval
+    gain: Interval
+    verdict: Verdict
+    support: float  # the share of the policy's choices for which the log has evidence
+    episodes: int
+    reason: str | None  # why the verdict is unclear
+
+
+def estimate_learned(
+    transitions: Transitions,
+    features: FeatureMap | int,
+    actions: int,
+    gamma: float,
+    learner: Learner,
+    confidence: float = 0.95,
+) -> Estimate:
+    """The policy that a way of learning chooses, by cross-fitting.
+
+    Each transition is scored against the policy that was learned without its fold.
+    """
+    folds = FOLDS if len(transitions) <= LARGE else learner.folds_if_large
+    transitions, units, fold = deal(transitions, folds)
+    log = Log(transitions, units, features, actions, gamma)
+    learn_without, choices, others = learner.prepare(transitions), Agreement(log), Agreement(log)
+    parts = [np.flatnonzero(fold == number) for number in range(folds)]
+    for rows, other_rows in zip(parts, parts[1:] + parts[:1], strict=True):
+        if 0 < len(rows) < len(fold):
+            with suppress(Unsolvable):  # The only way to an episode's end may be held out.
+                policy = learn_without(rows)
+                choices.ask(policy, rows)
+                others.ask(policy, other_rows)
+    unsettled = COVARIANCE * folds * np.abs(choices.probability - others.probability)
+    return _compare(log, choices, confidence, fixed=False, unsettled=unsettled)
+
+
+def estimate_fixed(
+    transitions: Transitions,
+    features: FeatureMap | int,
+    actions: int,
+    gamma: float,
+    policy: Policy,
+    confidence: float = 0.95,
+) -> Estimate:
+    """A policy that was not chosen with these transitions."""
+    log = Log(transitions, find_units(transitions), features, actions, gamma)
+    choices = Agreement(log)
+    choices.ask(policy, np.arange(len(log.weight)))
+    return _compare(log, choices, confidence, fixed=True)
+
+
+def estimate_logged(
+    transitions: Transitions,
+    features: FeatureMap | int,
+    actions: int,
+    gamma: float,
+    confidence: float = 0.95,
+) -> Estimate:
+    log = Log(transitions, find_units(transitions), features, actions, gamma)
+    found = evaluate_logged(log)
+    value = uncertainty(log, found, 0.0, fixed=False).interval(log, confidence)
+    support, no_gain = _share(found, np.ones(log.rows)), Interval(0.0, 0.0, 0.0)
+    reason = "the policy is the logged one"
+    return Estimate(value, value, no_gain, "unclear", support, log.units.episodes, reason)
+
+
+def _compare(
+    log: Log, choices: Agreement, confidence: float, fixed: bool, unsettled: Floats | None = None
+) -> Estimate:
+    steps = log.transitions
+    inverse = inverse_propensities(steps, log.place, log.actions, steps.probability)
+    importance = np.where(choices.abstains, 1.0, choices.probability * inverse)
+    found = evaluate_policy(log, importance)
+    # A rule's visits may all lie where the policy would not take the action, so its transitions
+    # must also match. Chance alone seldom halves their weight.
+    support = _share(found, np.minimum(log.mean(choices.tried), 2 * log.mean(importance)))
+    untried_steps = np.abs(found.occupancy) @ log.mean(~choices.abstains - choices.tried)
+
+    policy = uncertainty(log, found, max(float(untried_steps), 0.0), fixed, unsettled)
+    logged = uncertainty(log, evaluate_logged(log), 0.0, fixed=False)
+    gain = policy.minus(logged).interval(log, confidence)
+    reason = _doubt(log, found, gain, support, abs(logged.value))
+    verdict: Verdict = "unclear" if reason else "better" if gain.value > 0 else "worse"
+    intervals = policy.interval(log, confidence), logged.interval(log, confidence)
+    return Estimate(*intervals, gain, verdict, support, log.units.episodes, reason)
+
+
+def _share(found: Evaluation, supported: Floats) -> float:
+    """The mean over the policy's visits. Nothing is supported in a state that is never left."""
+    visits = np.maximum(found.occupancy, 0)
+    return float(np.clip(visits @ np.where(found.unknown, 0, supported) / visits.sum(), 0, 1))
+
+
+def _doubt(log: Log, found: Evaluation, gain: Interval, support: float, size: float) -> str | None:
+    """Why there is no verdict, if there is none."""
+    if log.weight.sum() < FEWEST_TRANSITIONS:
+        return f"the log has fewer than {FEWEST_TRANSITIONS} transitions"
+    if found.occupancy[found.unknown].sum() > 1 - ENOUGH_SUPPORT:
+        return "the policy often reaches states from which the log does not show what follows"
+    if support < ENOUGH_SUPPORT:
+        return f"the log has evidence for only {support:.0%} of the policy's choices"
+    if max(abs(gain.low), abs(gain.high)) <= 1e-7 * size:
+        return "the policy earns the same as the logged one"
+    if gain.low <= 0 <= gain.high:
+        return "the gain is within its margin of error; more experience would narrow that"
+    return None

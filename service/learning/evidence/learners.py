@@ -1,0 +1,100 @@
+"""Ways of learning a policy from all but a part of a log."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from service.learning.evidence.choice import choose
+from service.learning.evidence.model import Model
+from service.learning.evidence.propensity import weights
+from service.learning.evidence.rule_choice import choose_by_rules
+from service.learning.evidence.rules import balanced_model
+from service.learning.features import FeatureMap
+from service.learning.jit import Bools, Floats, Ints
+from service.learning.planning.counts import Tally
+from service.learning.planning.fuzzy_fit import fit_rules
+from service.learning.planning.rule_equations import lines
+from service.learning.planning.solver import solve
+from service.learning.transitions import Transitions
+
+# From states to probabilities, states × actions. A line of zeros leaves its state to the logger.
+Policy: TypeAlias = Callable[[NDArray[Any]], Floats]
+
+
+FOLDS = 5
+
+
+class Learner(NamedTuple):
+    """`prepare` takes a log, and gives a function that learns from all but the given rows."""
+
+    prepare: Callable[[Transitions], Callable[[Ints], Policy]]
+    folds_if_large: int
+
+
+def subset_learner(learn: Callable[[Transitions], Policy]) -> Learner:
+    """Any way of learning. It is given subsets of the transitions, in their order."""
+
+    def learn_without(transitions: Transitions, rows: Ints) -> Policy:
+        return learn(transitions.take(np.delete(np.arange(len(transitions)), rows)))
+
+    return Learner(lambda transitions: partial(learn_without, transitions), folds_if_large=3)
+
+
+def table_learner(states: int, actions: int, gamma: float, caution: float = 1.0) -> Learner:
+    """The recommendations of `cautious_table`. The log is counted once, and folds are taken out."""
+
+    def prepare(transitions: Transitions) -> Callable[[Ints], Policy]:
+        tally, weight = Tally(transitions, states, actions), weights(transitions)
+        counts = tally.counts()
+
+        def learn_without(rows: Ints) -> Policy:
+            rest = counts.without(tally.outcome[rows], transitions.reward[rows], weight[rows])
+            rest = rest.copied_to(tally.restricted)
+            if caution == 0:
+                chosen = solve(rest.mdp(), gamma).policy
+            else:
+                model, chosen = Model(rest, gamma), np.full(rest.states, -1)
+                policy = choose(model, caution).policy
+                chosen[model.pairs.state[policy]] = model.pairs.action[policy]
+            return lambda at: _certainly(chosen[at], actions)
+
+        return learn_without
+
+    return Learner(prepare, folds_if_large=FOLDS)
+
+
+def rule_learner(
+    features: FeatureMap, actions: int, gamma: float, votes: bool = True, caution: float = 1.0
+) -> Learner:
+    """The recommendations of `cautious_rules`."""
+
+    def learn(transitions: Transitions) -> Policy:
+        if caution == 0:
+            cells = fit_rules(transitions, features, actions, gamma, votes).cells
+            scores, visits = (part.reshape(-1, actions) for part in (cells.value, cells.visits))
+            return greedy_rules(features, scores, visits > 0)
+        model = balanced_model(transitions, features, actions, gamma, votes)
+        return greedy_rules(
+            features, choose_by_rules(model, caution).scores, model.equations.logged
+        )
+
+    return subset_learner(learn)
+
+
+def greedy_rules(features: FeatureMap, scores: Floats, tried: Bools) -> Policy:
+    """The tried action with the highest Σ φ · score. Both arrays are rules × actions."""
+
+    def policy(points: Floats) -> Floats:
+        firing = lines(*features.fire(points), features.rows)
+        available = firing @ tried > 0
+        best = np.where(available, firing @ scores, -np.inf).argmax(axis=1)
+        return _certainly(np.where(available.any(axis=1), best, -1), scores.shape[1])
+
+    return policy
+
+
+def _certainly(chosen: Ints, actions: int) -> Floats:
+    return np.asarray(chosen[:, None] == np.arange(actions), np.float64)

@@ -1,0 +1,61 @@
+"""A log as the rows of the table, or the rules, that its transitions touch."""
+
+import numpy as np
+
+from service.learning.evidence.propensity import small_bins, weights
+from service.learning.evidence.sampling import Units
+from service.learning.features import FeatureMap
+from service.learning.jit import Floats
+from service.learning.planning.rule_equations import check_size, lines
+from service.learning.transitions import Transitions
+
+
+class Log:
+    """`features` is the number of states if those are row numbers."""
+
+    def __init__(
+        self,
+        transitions: Transitions,
+        units: Units,
+        features: FeatureMap | int,
+        actions: int,
+        gamma: float,
+    ) -> None:
+        self.transitions, self.units, self.actions, self.gamma = transitions, units, actions, gamma
+        self.weight = weights(transitions)
+        if isinstance(features, FeatureMap):
+            self.rows, self.fuzzy = features.rows, features.is_fuzzy
+            if self.fuzzy:
+                check_size(len(transitions), features, actions)
+            rows, firing = features.fire(transitions.state)
+            next_rows, next_firing = features.fire(transitions.next_state)
+            firing[firing < 1e-12] = 0  # Rounding at a set's foot is no experience.
+        else:
+            self.rows, self.fuzzy = features, False
+            rows, next_rows = transitions.state[:, None], transitions.next_state[:, None]
+            firing, next_firing = np.ones(rows.shape), np.ones(rows.shape)
+        next_firing[transitions.terminated] = 0
+        self.here = lines(rows, firing, self.rows)  # transitions × rows
+        self.by_row = self.here.T.tocsr()
+        self.there = lines(next_rows, next_firing, self.rows)
+
+        cells = rows.astype(np.int64) * actions + transitions.action[:, None]
+        seen = firing * self.weight[:, None]
+        visits = np.bincount(cells.ravel(), seen.ravel(), self.rows * actions)
+        self.action_visits = visits.reshape(self.rows, actions)
+        self.visits: Floats = self.action_visits.sum(axis=1)
+
+        # The logger's probabilities are counted in *places*: rows, or bins finer than the rules.
+        self.place = small_bins(transitions, actions) if self.fuzzy else rows[:, 0].astype(np.int64)
+        self.cell = self.place * actions + transitions.action
+
+        self.beginnings = self.here[units.first_rows]
+        self.begun = self.weight[units.first_rows].sum()
+        self.start: Floats = self.weight[units.first_rows] @ self.beginnings / self.begun
+
+    def total(self, amounts: Floats) -> Floats:
+        """For each row, the sum over its transitions."""
+        return np.asarray(self.here.T @ (self.weight * amounts))
+
+    def mean(self, amounts: Floats) -> Floats:
+        return self.total(amounts) / np.where(self.visits > 0, self.visits, 1)

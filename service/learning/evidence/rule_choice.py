@@ -1,0 +1,79 @@
+"""The cautious policy of a rule base: least-squares policy iteration with penalties."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from service.learning.evidence.caution import penalties, too_rare
+from service.learning.evidence.rule_model import RuleModel
+from service.learning.jit import Bools, Floats, Ints
+from service.learning.planning.fuzzy_fit import AVERAGING, GROWTH, PULLS
+from service.learning.planning.linear import Sparse
+from service.learning.planning.rule_equations import solved
+
+ROUNDS = 8
+PENALTY_ROUNDS = 5  # after which the penalties are fixed
+ADVANTAGE_PULL = 100.0
+CAUTION = 1.5  # beside a table's; neighbouring cells share visits, which overstates each one's
+
+
+class RuleChoice(NamedTuple):
+    scores: Floats  # rules × actions: the value less all the penalties from here on
+    source: Ints  # rules × actions: the logged cell whose value each cell has
+    eligible: Bools  # for each logged cell
+    variance: Floats  # likewise
+    estimate: Sparse
+    blurred: bool
+
+
+@np.errstate(all="ignore")
+def choose_by_rules(model: RuleModel, caution: float) -> RuleChoice:
+    averaged = model.equations.averaged()
+    for pull in (*PULLS, AVERAGING):
+        if (choice := _iterate(model, CAUTION * caution, averaged, pull)) is not None:
+            break
+    assert choice is not None
+    return choice
+
+
+def _iterate(model: RuleModel, caution: float, averaged: Floats, pull: float) -> RuleChoice | None:
+    """None if the values diverge, unless no more pull is left to try."""
+    equations, pairs, visits = model.equations, model.pairs, model.visits
+    estimate = model.estimate(pull, ADVANTAGE_PULL)
+    usual_visits = pairs.highest(visits)
+    eligible = ~too_rare(visits, usual_visits, caution)
+    scores, source = equations.table(model.logged_policy, 0.0), equations.stand_ins(visits)
+    penalty, values, actions = np.zeros_like(visits), averaged, None
+    for round_ in range(ROUNDS):
+        previous, actions = actions, equations.next_actions(scores)
+        if round_ >= PENALTY_ROUNDS and previous is not None and (actions == previous).all():
+            break
+        reading = equations.reading(source, actions)
+        reward = equations.reward - estimate @ penalty
+        improved = solved(model.system(estimate, reading), reward, values - penalty, 1e-8)
+        values = improved + penalty if np.isfinite(improved).all() else averaged
+        if round_ < PENALTY_ROUNDS:
+            variance = model.variance(values, reading @ (values - penalty))
+            advantage = values - pairs.total(model.logged_policy * values)[pairs.state]
+            penalty = penalties(advantage, variance, visits, usual_visits, caution)
+        source = equations.stand_ins(values - penalty)
+        scores = _scores(model, values - penalty, eligible, variance)
+
+    bounded = np.abs(values).max() <= GROWTH * max(
+        np.abs(averaged).max(), np.abs(equations.reward).max()
+    )
+    if pull < AVERAGING and not (bounded and np.isfinite(improved).all()):
+        return None
+    return RuleChoice(scores, source, eligible, variance, estimate, blurred=pull > PULLS[0])
+
+
+def _scores(model: RuleModel, score: Floats, eligible: Bools, variance: Floats) -> Floats:
+    """Rules × actions. What is too rare, or was never logged, comes last in its rule."""
+    equations, pairs = model.equations, model.pairs
+    margin = np.sqrt(pairs.total(model.logged_policy * variance)) + 1e-9 * (
+        np.abs(score).max() or 1
+    )
+    lowest = equations.table(np.where(eligible, score, np.inf), np.inf).min(axis=1)
+    last = np.where(np.isfinite(lowest), lowest - margin, score.min())
+    score = np.where(eligible, score, np.minimum(score, last[pairs.state]))
+    return np.where(equations.logged, equations.table(score, 0.0), last[:, None])

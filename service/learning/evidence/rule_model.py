@@ -1,0 +1,79 @@
+"""The equations of a fuzzy fit, with what is uncertain about them."""
+
+import numpy as np
+
+from service.learning.evidence.noise import pooled_variance, signs, squares
+from service.learning.evidence.propensity import inverse_propensities, small_bins
+from service.learning.jit import Floats
+from service.learning.planning.linear import Sparse
+from service.learning.planning.pairs import Pairs
+from service.learning.planning.rule_equations import RuleEquations, solved
+from service.learning.transitions import Transitions
+
+PROBES = 24
+PROBES_AT_ONCE = 8
+BALANCE = 0.6  # the power of an inverse propensity; 1 would balance fully, with more noise
+
+
+class RuleModel:
+    """Its pairs are the logged cells."""
+
+    def __init__(self, equations: RuleEquations) -> None:
+        from scipy import sparse
+
+        self.equations, self.visits = equations, equations.support
+        rule, action = np.nonzero(equations.logged)
+        no_moves = sparse.csr_array((len(rule), len(equations.logged)))
+        self.pairs = Pairs(rule, action, equations.reward, equations.ending > 0, no_moves)
+        self.logged_policy = self.visits / self.pairs.total(self.visits)[rule]
+
+    def estimate(self, pull: float, advantage_pull: float) -> Sparse:
+        """As `RuleEquations.estimate`, with more pull on the differences between actions.
+
+        Those are small and vary slowly, so smoothing them removes much noise and blurs little.
+        """
+        from scipy import sparse
+
+        cells = np.arange(len(self.visits))
+        in_rule = sparse.csr_array((np.ones(len(cells)), (cells, self.pairs.state)))
+        sharp, smooth = map(self.equations.estimate, (pull, max(pull, advantage_pull)))
+        return smooth + (sharp - smooth) @ in_rule @ (in_rule.T * self.logged_policy)
+
+    def system(self, estimate: Sparse, reading: Sparse) -> Sparse:
+        """The left side of the equations of the policy whose next values are read so."""
+        return estimate - self.equations.gamma * (self.equations.mean @ reading)
+
+    def variance(self, values: Floats, next_values: Floats) -> Floats:
+        """Of each cell's TD errors. It includes what the rules cannot express."""
+        equations = self.equations
+        error = equations.steps.reward + equations.gamma * next_values - equations.here @ values
+        freedom = np.maximum(self.visits - 1, 0)
+        scatter = np.where(freedom > 0, self.visits * (equations.mean @ error**2), 0)
+        return pooled_variance(scatter, freedom, self.pairs.state)
+
+    @np.errstate(all="ignore")
+    def standard_errors(self, system: Sparse, variance: Floats, shared: Floats) -> Floats:
+        """For each cell, the typical error at the points under it; so Σ φ · error is a point's.
+
+        Each transition's noise is carried through the equations. `shared` is the size, in each
+        cell, of an error that has one sign in all of them.
+        """
+        equations, weight = self.equations, self.equations.steps.weight
+        noise = np.sqrt(equations.here @ variance / (1 if weight is None else weight))[:, None]
+        draws = range(PROBES // PROBES_AT_ONCE)
+        right = [equations.mean @ (noise * signs(len(noise), PROBES_AT_ONCE, i)) for i in draws]
+        probed = np.column_stack([np.hstack(right) / np.sqrt(PROBES), shared])
+        errors = solved(system, probed, np.zeros_like(probed), tolerance=1e-3)
+        parts = np.array_split(errors, len(draws), axis=1)
+        at_points = sum(squares(equations.here @ part) for part in parts)
+        return np.asarray(np.sqrt(equations.mean @ at_points))
+
+
+def balance(transitions: Transitions, actions: int) -> Floats:
+    """Inverse propensities, estimated in small bins of the states.
+
+    A logger takes each action in its own places. Unless they are balanced, each action's values
+    are fitted to other states, and what the rules cannot express looks like an advantage.
+    """
+    place = small_bins(transitions, actions)
+    return inverse_propensities(transitions, place, actions) ** BALANCE

@@ -1,0 +1,90 @@
+"""The cautious fit of fuzzy rules. The order of the transitions changes no bit of it."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from service.learning.evidence.cells import CautiousCells
+from service.learning.evidence.luck import LUCK_BIAS, Noise, winners_curse
+from service.learning.evidence.rule_choice import choose_by_rules
+from service.learning.evidence.rule_model import RuleModel, balance
+from service.learning.features import FeatureMap
+from service.learning.jit import Floats
+from service.learning.planning.fuzzy_fit import PULLS, optimal_values
+from service.learning.planning.rule_equations import RuleEquations, solved
+from service.learning.transitions import Transitions
+
+
+class CautiousRules(NamedTuple):
+    cells: CautiousCells  # all of them; one never logged has the value of its rule's last choice
+    blurred: bool
+
+
+def cautious_rules(
+    transitions: Transitions,
+    features: FeatureMap,
+    actions: int,
+    gamma: float,
+    votes: bool = True,
+    caution: float = 1.0,
+) -> CautiousRules:
+    """With no caution, or one action, the values are `fit_rules`'s.
+
+    The standard error at a point is Σ φ · standard_error, over the cells that have one.
+    """
+    if caution == 0 or actions == 1:
+        return _plain(RuleModel(RuleEquations(transitions, features, actions, gamma, votes)))
+    return _cautious(balanced_model(transitions, features, actions, gamma, votes), caution)
+
+
+def balanced_model(
+    transitions: Transitions, features: FeatureMap, actions: int, gamma: float, votes: bool
+) -> RuleModel:
+    emphasis = partial(balance, actions=actions)
+    return RuleModel(RuleEquations(transitions, features, actions, gamma, votes, emphasis))
+
+
+def _plain(model: RuleModel) -> CautiousRules:
+    equations = model.equations
+    values, pull = optimal_values(equations)
+    source = equations.stand_ins(values)
+    reading = equations.reading(source, equations.next_actions(values[source]))
+    system = model.system(equations.estimate(pull), reading)
+    variance = model.variance(values, reading @ values)
+    errors = model.standard_errors(system, variance, shared=np.zeros_like(values))
+    cells = _cells(model, values[source], values[source], errors)
+    return CautiousRules(cells, blurred=pull > PULLS[0])
+
+
+def _cautious(model: RuleModel, caution: float) -> CautiousRules:
+    equations, pairs = model.equations, model.pairs
+    choice = choose_by_rules(model, caution)
+    score = choice.scores[equations.logged]
+    chosen = pairs.best(score)
+    rivals = choice.eligible & ~chosen
+    noise = Noise(choice.variance, model.visits, leaving=np.ones_like(score))
+    luck = winners_curse(pairs, chosen, rivals, score, noise)
+    luck = pairs.total(luck)[pairs.state]  # The winner changes from point to point under a rule.
+
+    reading = equations.reading(choice.source, equations.next_actions(choice.scores))
+    system = model.system(choice.estimate, reading)
+    values = solved(system, equations.reward - luck, score)
+    if not np.isfinite(values).all():  # At γ = 1, the policy may never end.
+        values = score
+    errors = model.standard_errors(system, choice.variance, shared=LUCK_BIAS * luck)
+    return CautiousRules(
+        _cells(model, values[choice.source], choice.scores, errors), choice.blurred
+    )
+
+
+def _cells(model: RuleModel, values: Floats, scores: Floats, errors: Floats) -> CautiousCells:
+    """Values and scores are rules × actions."""
+    equations = model.equations
+    penalty = values - scores
+    penalty -= penalty.min(axis=1, keepdims=True)  # That changes no choice.
+    known = (model.visits >= 2) & np.isfinite(errors)
+    error = equations.table(np.where(known, errors, np.nan), np.nan)
+    rule, action = np.indices(values.shape)
+    columns = rule, action, values, equations.visits, error, penalty
+    return CautiousCells._make(column.ravel() for column in columns)

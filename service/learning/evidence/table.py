@@ -1,0 +1,81 @@
+"""The cautious fit of a table. The order of the transitions changes no bit of it."""
+
+import numpy as np
+
+from service.learning.evidence.cells import CautiousCells
+from service.learning.evidence.choice import Choice, choose
+from service.learning.evidence.luck import LUCK_BIAS, LUCK_VARIANCE, Noise, winners_curse
+from service.learning.evidence.model import Model
+from service.learning.jit import Bools, Floats
+from service.learning.planning.counts import Tally
+from service.learning.planning.pairs import Pairs
+from service.learning.planning.solver import evaluate, solve
+from service.learning.transitions import Transitions
+
+
+def cautious_table(
+    transitions: Transitions, states: int, actions: int, gamma: float, caution: float = 1.0
+) -> CautiousCells:
+    """The logged cells, in order. With no caution, or one action, the values are `fit_table`'s."""
+    tally = Tally(transitions, states, actions)
+    counts = tally.counts()
+    model = Model(counts.copied_to(tally.restricted), gamma)
+    with tally.restricted.naming_origins(states):
+        plain = caution == 0 or actions == 1
+        value, error, penalty = _plain(model) if plain else _cautious(model, caution)
+    error[model.visits < 2] = np.nan
+    own = slice(len(counts.cell))
+    state, action = np.divmod(counts.cell, actions)
+    return CautiousCells(state, action, value[own], counts.visits, error[own], penalty[own])
+
+
+def _plain(model: Model) -> tuple[Floats, Floats, Floats]:
+    pairs = model.pairs
+    solution = solve(model.counts.mdp(), model.gamma)
+    value = solution.action_values[pairs.state, pairs.action]
+    policy = solution.policy[pairs.state] == pairs.action
+    variance = _own_variance(model, solution.values, dead_end=0.0)
+    return value, model.standard_errors(policy, variance), np.zeros_like(value)
+
+
+def _cautious(model: Model, caution: float) -> tuple[Floats, Floats, Floats]:
+    choice = choose(model, caution)
+    luck = _luck(model, choice)
+    reward = model.reward(model.dead_end_value) - luck
+    values = evaluate(model.paying(reward), choice.policy, model.gamma, choice.values)
+    value = model.q(reward, values)
+    variance = _own_variance(model, values, model.dead_end_value) + LUCK_VARIANCE * luck**2
+    error = model.standard_errors(choice.policy, variance, shared=LUCK_BIAS * luck)
+    return value, error, _penalties(model.pairs, value, choice)
+
+
+def _luck(model: Model, choice: Choice) -> Floats:
+    pairs, variance = model.pairs, model.variance(choice.scatter)
+    # Where every action always gave the same, noise had no part in the choice.
+    noisy = pairs.total(choice.scatter) >= 1e-9 * pairs.total(model.freedom * variance)
+    open_to_luck = noisy & model.draining(choice.policy)
+    rivals = choice.eligible & ~choice.policy & open_to_luck[pairs.state]
+    noise = Noise(variance, model.visits, model.leaving())
+    return winners_curse(pairs, choice.policy, rivals, choice.score, noise)
+
+
+def _own_variance(model: Model, values: Floats, dead_end: float) -> Floats:
+    """Of each pair's mean target. A dead end might be worth as much or little as any state."""
+    unknown = (model.gamma * model.to_dead_end) ** 2 * values[model.known].var()
+    return np.asarray(model.variance(model.scatter(values, dead_end)) / model.visits + unknown)
+
+
+def _penalties(pairs: Pairs, value: Floats, choice: Choice) -> Floats:
+    """The penalties by which value − penalty ranks a state's actions as the choice does."""
+    size = pairs.highest(np.maximum(np.abs(value), np.abs(choice.score)))
+    margin = 1e-9 * np.where(size > 0, size, 1.0)  # It settles ties, and outlasts rounding.
+    top = choice.values[pairs.state]
+    score = np.where(choice.policy, top, np.minimum(choice.score, top - margin))
+    last = _lowest(pairs, score, choice.eligible)
+    score = np.where(choice.eligible, score, np.minimum(score, last - margin))
+    penalty = value - score
+    return penalty + pairs.highest(-penalty)
+
+
+def _lowest(pairs: Pairs, score: Floats, among: Bools) -> Floats:
+    return -pairs.highest(np.where(among, -score, -np.inf))

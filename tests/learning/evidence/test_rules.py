@@ -1,0 +1,85 @@
+"""The cautious fit of fuzzy rules."""
+
+import numpy as np
+import pytest
+
+from service.learning.evidence.learners import greedy_rules
+from service.learning.evidence.rules import cautious_rules
+from service.learning.masks import pack
+from service.learning.planning.fuzzy_fit import fit_rules
+from service.learning.planning.rule_equations import lines
+from tests.learning.evidence.logs import assert_same_bits, transitions, triangles
+
+RULES = triangles(5)
+POINTS = np.array([[0.05], [0.3], [0.7], [0.95]])
+
+
+def wandering(seed, rows=3_000, shares=(0.7, 0.3)):
+    """Action 1 pays x and action 0 pays 1 − x, with noise. The next x is random."""
+    rng = np.random.default_rng(seed)
+    x, action = rng.random((rows, 1)), rng.choice(len(shares), rows, p=shares)
+    reward = rng.normal(np.where(action == 1, x[:, 0], 1 - x[:, 0]), 0.5)
+    return transitions(x, action, reward, rng.random((rows, 1)))
+
+
+def choices(cells, actions):
+    scores, tried = cells.value - cells.penalty, cells.visits > 0
+    policy = greedy_rules(RULES, scores.reshape(-1, actions), tried.reshape(-1, actions))
+    return policy(POINTS).argmax(axis=1).tolist()
+
+
+@pytest.mark.parametrize("votes", [True, False])
+def test_it_finds_the_better_action_and_its_value(votes):
+    cells, blurred = cautious_rules(wandering(0), RULES, 2, 0.5, votes)
+    assert not blurred and (cells.penalty >= 0).all()
+    assert choices(cells, 2) == [0, 0, 1, 1]
+    assert cells.value[-1] == pytest.approx(1 + 0.75, abs=0.15)
+
+
+def test_one_row_never_outvotes_thousands():
+    log = wandering(0)
+    log.action[0], log.reward[0], log.state[0] = 2, 50.0, 0.3
+    assert choices(cautious_rules(log, RULES, 4, 0.5).cells, 4) == [0, 0, 1, 1]
+    assert choices(cautious_rules(log, RULES, 4, 0.5, caution=0).cells, 4)[1] == 2
+
+
+@pytest.mark.parametrize("votes", [True, False])
+def test_no_caution_gives_the_plain_fit(votes):
+    cells = cautious_rules(wandering(0), RULES, 3, 0.9, votes, caution=0).cells
+    assert_same_bits(cells[:4], fit_rules(wandering(0), RULES, 3, 0.9, votes).cells[:4])
+    assert not cells.penalty.any()
+    assert (np.isnan(cells.standard_error) == (cells.action == 2)).all()
+
+
+def test_the_order_of_the_rows_changes_no_bit():
+    log = wandering(0)
+    shuffled = log.take(np.random.default_rng(0).permutation(len(log)))
+    assert_same_bits(*(cautious_rules(one, RULES, 2, 0.9).cells for one in (log, shuffled)))
+
+
+def test_a_weight_counts_as_repeated_rows():
+    log = wandering(0)
+    times = np.random.default_rng(0).integers(1, 4, len(log))
+    weighted = cautious_rules(log.with_columns(weight=1.0 * times), RULES, 2, 0.9).cells
+    repeated = cautious_rules(log.take(np.repeat(np.arange(len(log)), times)), RULES, 2, 0.9).cells
+    assert weighted.value == pytest.approx(repeated.value)
+    assert weighted.standard_error == pytest.approx(repeated.standard_error, rel=0.5)
+
+
+@pytest.mark.parametrize("caution", [0, 1])
+@pytest.mark.parametrize("votes", [True, False])
+def test_a_target_keeps_to_the_allowed_actions(votes, caution):
+    log = wandering(0)
+    log.next_forbidden = pack(np.tile([True, False], (len(log), 1)))
+    cells = cautious_rules(log, RULES, 2, 0.5, votes, caution).cells
+    assert cells.value[-1] == pytest.approx(1 + 0.5, abs=0.12)
+
+
+def test_intervals_at_points_cover():
+    firing, scores = lines(*RULES.fire(POINTS), 5), []
+    truth = np.abs(POINTS[:, 0] - 0.5) + 0.5 + 0.75
+    for seed in range(50):
+        cells = cautious_rules(wandering(seed), RULES, 2, 0.5).cells
+        value, error = (firing @ part.reshape(5, 2) for part in (cells.value, cells.standard_error))
+        scores += ((value - truth[:, None]) / error)[range(4), choices(cells, 2)].tolist()
+    assert 0.9 <= np.mean(np.abs(scores) < 1.96) < 0.99
