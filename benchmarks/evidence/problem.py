@@ -39,7 +39,7 @@ class Problem:
         return (self.moves * self.rewards).sum(axis=2)
 
     def chain(self, policy: Floats) -> Floats:
-        return np.einsum("sa,sat->st", policy, self.moves)[:, :-1]
+        return (policy[:, None] @ self.moves)[:, 0, :-1]
 
     def values(self, policy: Floats) -> Floats:
         system = np.eye(self.states) - self.gamma * self.chain(policy)
@@ -61,7 +61,7 @@ class Problem:
     @cached_property
     def optimum(self) -> Floats:
         policy = self.logger
-        for _ in range(30):
+        for _ in range(15):
             ahead = self.moves[:, :, :-1] @ self.values(policy)
             policy = self.following((self.reward + self.gamma * ahead).argmax(axis=1))
         return policy

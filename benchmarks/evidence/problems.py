@@ -112,6 +112,13 @@ def no_difference() -> Problem:
 
 
 @cache
+def equal_arms() -> Problem:
+    """A bandit with ten arms that are all the same."""
+    moves = np.tile([0.0, 1.0], (1, 10, 1))
+    return Problem(moves, moves, np.ones(1), np.full((1, 10), 0.1), 1.0, _normal(1.0))
+
+
+@cache
 def machine() -> Problem:
     """A machine wears through 20 grades. Run it, service it or replace it; a breakdown is dear."""
     moves, rewards = np.zeros((2, 20, 3, 21))
