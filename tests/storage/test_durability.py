@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import missing
-from tests.postgres import Postgres, binaries
+from tests.postgres import binaries
 from tests.servers import Agent, Process, Server, ok
-from tests.upgrades.contents import contents, populate
+from tests.upgrades import databases
+from tests.upgrades.contents import check_nothing_changed, contents, populate
 
 FIXTURES = Path(__file__).parents[1] / "upgrades"
 VERSIONS = sorted(path.name.partition(".sqlite")[0] for path in FIXTURES.glob("*.sqlite.json.xz"))
@@ -67,12 +68,9 @@ def test_an_old_database_opens_whole(new_database, version):
         lzma.decompress((FIXTURES / f"{version}.{kind}.{part}.xz").read_bytes())
         for part in ("database", "json")
     )
-    if kind == "sqlite":
-        Path(url.removeprefix("sqlite:///")).write_bytes(stored)
-    else:
-        Postgres(url).execute(stored)
+    databases.restore(url, stored)
     with Server(url, no_worker=True) as server:
-        assert contents(server) == json.loads(read)
+        check_nothing_changed(json.loads(read), contents(server))
         check_it_goes_on(server)
 
 

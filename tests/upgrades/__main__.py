@@ -2,28 +2,15 @@
 
 import json
 import lzma
-import sqlite3
-import subprocess
 import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from tests.postgres import Throwaway, binaries
+from tests.postgres import Throwaway
 from tests.servers import Server
 from tests.upgrades.contents import contents, populate
-
-
-def dump(url):
-    """The SQLite file itself, or plain SQL for Postgres."""
-    if url.startswith("sqlite"):
-        with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as connection:
-            connection.execute("PRAGMA journal_mode = DELETE")
-            return connection.serialize()
-    command = [binaries() / "pg_dump", "--inserts", "--no-owner", "--no-privileges", url]
-    lines = subprocess.check_output(command).splitlines(keepends=True)
-    return b"".join(line for line in lines if not line.startswith(b"\\"))
-
+from tests.upgrades.databases import dump
 
 with closing(Throwaway()) as postgres, tempfile.TemporaryDirectory() as folder:
     for kind, url in ("sqlite", f"sqlite:///{folder}/q.db"), ("postgres", postgres.new_database()):

@@ -47,3 +47,26 @@ def contents(server):
         for route in "states", "episodes", "snapshots", "imports", "runs":
             found[f"{agent['name']}/{route}"] = server.api.items(f"/agents/{agent['name']}/{route}")
     return found
+
+
+def check_nothing_changed(recorded, found):
+    """All that was recorded is still there. Replies may gain fields, and views trailing columns."""
+    found = dict(found)
+    for view in VIEWS:
+        if recorded.get(view):
+            columns = len(recorded[view][0])
+            found[view] = [row[:columns] for row in found[view]]
+    _check_holds(recorded, found, where="")
+
+
+def _check_holds(recorded, found, where):
+    if isinstance(recorded, dict) and isinstance(found, dict):
+        for name, value in recorded.items():
+            assert name in found, f"{where}/{name} is gone"
+            _check_holds(value, found[name], f"{where}/{name}")
+    elif isinstance(recorded, list) and isinstance(found, list):
+        assert len(found) == len(recorded), f"{where} had {len(recorded)} items, not {len(found)}"
+        for i, value in enumerate(recorded):
+            _check_holds(value, found[i], f"{where}/{i}")
+    else:
+        assert found == recorded, f"{where} was {recorded!r}, and is {found!r}"
