@@ -83,6 +83,8 @@ class Reference:
         target = step["reward"] + self.config["gamma"] * ahead
         error = target - table.value(step["phi"], step["action"])
         for cell, z in eligible.items():
+            if table is not judge and table.visits[cell] < z:  # The other table visited it.
+                table.visits[cell] = 1
             table.q[cell] += self.rate("alpha", table.visits[cell]) * error * z
         return target, error
 

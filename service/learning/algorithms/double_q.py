@@ -12,7 +12,14 @@ from service.learning import rng
 from service.learning.algorithms.algorithm import Algorithm
 from service.learning.jit import inner
 from service.learning.state import LearnerState
-from service.learning.table import Table, action_value, count_visit, first_best, masked_max
+from service.learning.table import (
+    CellWeights,
+    Table,
+    action_value,
+    count_visit,
+    first_best,
+    masked_max,
+)
 from service.learning.td_update import Backup, Step, td_update
 
 ALGORITHM = Algorithm(
@@ -31,6 +38,7 @@ def update(learner: LearnerState, step: Step) -> Backup:
         learning, judging = judging, learning
     if not step.is_replayed:
         count_visit(learning, step.taken)
+    _count_inherited_visits(learning, step.eligible)
 
     masked_max(learning, step.next_features, step.next_forbidden, scores)
     next_value = action_value(judging, step.next_features, first_best(scores))
@@ -40,3 +48,14 @@ def update(learner: LearnerState, step: Step) -> Backup:
         action = step.eligible.actions[k]
         mean.q[row, action] = learning.q[row, action] / 2 + judging.q[row, action] / 2
     return backup
+
+
+@inner
+def _count_inherited_visits(table: Table, eligible: CellWeights) -> None:
+    """A trace also holds cells that the other table visited. Such a cell counts as visited once.
+
+    With fewer visits than its trace, α = 1/n would move it by many times δ.
+    """
+    for k, row in enumerate(eligible.rows):
+        if table.visits[row, eligible.actions[k]] < eligible.weights[k]:
+            table.visits[row, eligible.actions[k]] = 1.0

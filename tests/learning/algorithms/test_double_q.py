@@ -2,9 +2,10 @@
 
 from pytest import approx
 
-from tests.in_process import teach
+from tests.in_process import new_agent, teach
 from tests.learning.cells import agent_with, cells_of
 from tests.reference_replay import FOR_THE_COIN, uniform
+from tests.samples import SQUARE, wander
 
 STEP = {"state": "a", "action": "left", "reward": 1, "next_state": "b"}
 # The two tables disagree about which action is best in b.
@@ -38,3 +39,12 @@ def test_the_second_table_picks_and_the_first_judges():
 def test_it_picks_among_the_allowed_actions():
     # Q₁ must pick right, which Q₂ values at 20. δ = 1 + 18 − 2 = 17, and Q₁ = 2 + 8.5 = 10.5
     assert updated("q1", STEP | {"next_allowed_actions": ["right"]}) == (17, 10.5, 4, 7.25)
+
+
+def test_a_trace_with_alpha_1_over_n_keeps_fuzzy_values_within_reach():
+    inputs = [item | {"sets": 4} for item in SQUARE]
+    options = {"actions": [0, 1, 2], "alpha": "1/n", "trace_decay": 0.9, "gamma": 0.9}
+    for seed in range(10):
+        agent = new_agent(algorithm="double_q", inputs=inputs, **options)
+        teach(agent, *wander(500, seed, vectors=True))
+        assert abs(agent.learner.table.q).max() < 2 / (1 - 0.9)  # No reward is above 2.
