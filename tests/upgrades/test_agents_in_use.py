@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.servers import Server, ok
+from tests.servers import Agent, Server, ok
 from tests.upgrades import databases
 from tests.upgrades.contents import check_nothing_changed
 from tests.upgrades.in_use import story
@@ -24,7 +24,15 @@ def stored(name):
 
 def check_as_released(server, recorded):
     check_nothing_changed(recorded["read"], story.readings(server))
+    check_a_fit_has_no_td_errors(server.api)
     check_nothing_changed(recorded["reached"], story.after_the_upgrade(server.api))
+
+
+def check_a_fit_has_no_td_errors(api):
+    """Version 0.1 stored a zero for each fitted transition. One agent has since learned online."""
+    assert Agent(api, "fitted").get("/td-errors")["updates"] == []
+    shown = Agent(api, "fitted_rules").get("/td-errors")
+    assert (shown["updates"], shown["mean_abs_td_error"]) == ([21], [0.9433867648535994])
 
 
 @pytest.mark.parametrize("version", VERSIONS)
