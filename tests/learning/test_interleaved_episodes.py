@@ -85,6 +85,24 @@ def test_past_the_limit_credit_is_lost_gradually(room_for_600, options, credit):
     assert all(590 <= number <= 600 for number in credited.values())
 
 
+def credited_of_longer_episodes(count):
+    agent = new_agent(**BY_TRACES[0])
+    for turn in range(3):
+        last = {"reward": int(turn == 2), "terminated": turn == 2}
+        moves = (
+            {"episode": i, "state": [i, turn], "next_state": [i, turn + 1]} for i in range(count)
+        )
+        teach(agent, *(move | last for move in moves))
+    return sum(action_values(agent, [i, 0]) > [0] for i in range(count))
+
+
+def test_longer_episodes_lose_more_past_the_limit_but_not_all_at_once(room_for_600):
+    """One that was displaced comes back, and displaces another of its group."""
+    credited = [credited_of_longer_episodes(count) for count in (600, 606, 660, 750)]
+    assert credited[0] == 600
+    assert np.all(np.array(credited[1:]) >= [570, 400, 200])
+
+
 @pytest.mark.parametrize("replay", [0, 20])
 @pytest.mark.parametrize("room", [2, 100])
 def test_the_split_into_requests_changes_no_bit(monkeypatch, replay, room):
