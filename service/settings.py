@@ -29,4 +29,6 @@ class Settings(BaseSettings):
     queue_limit: int = Field(2_000, ge=1)
     # How long idempotency keys and settled decisions are kept, in seconds.
     retention: float = Field(86_400, gt=0)
+    # The transitions that each agent's journal keeps, apart from fitted imports. 0 keeps none.
+    journal_limit: int = Field(20_000_000, ge=0)
     log_level: Literal["debug", "info", "warning", "error"] = "info"

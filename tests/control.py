@@ -23,7 +23,7 @@ class InProcess:
 
     def decide(self, state, explore):
         spec = self.agent.spec
-        choice, _ = self.agent.decide(state, spec.mask(None, ""), explore, self.decided)
+        choice = self.agent.decide(state, spec.mask(None, ""), explore, self.decided).choice
         self.decided += explore
         self.last = {"state": state, "action": spec.shown_action(choice.action, choice.amount)}
         return self.last["action"]

@@ -1,14 +1,13 @@
 """Checking an uploaded agent. Nothing in it is trusted, since the compiled code checks no index."""
 
-import sys
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from service.agents import defaults, lifecycle
 from service.agents.lifecycle import Draft
-from service.formats import archive, packed_logs
+from service.formats import archive
+from service.formats.provenance import Provenance
 from service.learning import open_episodes, replay_memory, td_errors
 from service.learning.checkpoint import Checkpoint
 from service.learning.jit import Arrays
@@ -20,10 +19,9 @@ from service.learning.transition_arrays import NO_ACTION
 from service.runtime.loaded_agent import EPISODE_ARRAYS, POLICY_ATTACHMENT, LoadedAgent
 from service.runtime.store import Store
 from service.schemas import limits
-from service.schemas.agents import AgentChange, AgentOptions, Config
+from service.schemas.agents import AgentOptions
 from service.schemas.labels import label
 from service.spec.agent_spec import AgentSpec
-from service.storage.imports import StoredImport
 
 
 def require(condition: object) -> None:
@@ -36,16 +34,17 @@ def _require_within(numbers: Any, low: float, high: float) -> None:
     require((np.asarray(numbers) >= low) & (np.asarray(numbers) < high))
 
 
-def draft(store: Store, entries: archive.Entries, of: Config | None = None) -> Draft:
-    """A snapshot must have the fixed settings `of` its agent."""
+def draft(store: Store, entries: archive.Entries, of: AgentSpec | None = None) -> Draft:
+    """A snapshot must be able to learn the journal `of` its agent."""
     config, checkpoint = archive.checkpoint_of(entries)
     with archive.reading():
         options = AgentOptions.model_validate_json(config.model_dump_json())
         environment = store.catalog.open(options.environment) if options.environment else None
         spec = AgentSpec(defaults.resolve(options, environment))
         if of:
-            fixed = set(AgentOptions.model_fields) - set(AgentChange.model_fields)
-            require(of.model_dump(include=fixed) == spec.config.model_dump(include=fixed))
+            require(spec.config.environment == of.config.environment)
+            require(spec.space.names == of.space.names)
+            require(spec.actions.labels == of.actions.labels[: len(spec.actions.labels)])
         _check_checkpoint(spec, checkpoint, lifecycle.first_states(environment))
         if environment and environment.finite:
             _check_position(environment.finite.mdp, checkpoint.counters)
@@ -72,6 +71,7 @@ def _check_checkpoint(spec: AgentSpec, checkpoint: Checkpoint, first_states: lis
         require(label(name.removeprefix("client/")) == name.removeprefix("client/"))
         _check_open_episode(spec, episode or {}, rows)
     require(list(map(label, checkpoint.attachments)) == list(checkpoint.attachments))
+    Provenance.among(checkpoint.attachments)
     require(not any(name.startswith("arrays/") for name in checkpoint.attachments))
 
     # Loading it shows that it is whole, and gives each counter its proper type.
@@ -88,6 +88,7 @@ def _check_counters(spec: AgentSpec, counters: dict[str, Any], rows: int) -> Non
             require(np.isfinite(np.array(counters[name], np.float64)))
     for name in "updates", "episodes", "remembered", "played", "episode_steps", "unmeasured":
         _require_within(counters[name], 0, 2**53)
+    require(type(counters["journalled"]) is int and 0 <= counters["journalled"] < 2**53)
     _require_within(counters["bucket_doublings"], 0, 48)
     measured = counters["updates"] - counters["unmeasured"]
     _require_within(measured, 0, (td_errors.BUCKETS << counters["bucket_doublings"]) + 1)
@@ -153,7 +154,7 @@ def _check_open_episode(spec: AgentSpec, episode: Arrays, rows: int) -> None:
     features = spec.space.features
     require(episode["updated"].shape == (1,) and episode["updated"].dtype == np.int64)
     require(episode["at"].shape == (features.size,))
-    if "number" in episode:
+    if replay_memory.has_tail(episode):
         _check_remembered(spec, episode, rows)
         require(episode["number"].dtype == np.int64)
         require(episode["number"].shape == episode["reward"].shape)
@@ -179,32 +180,3 @@ def _check_position(mdp: Mdp, counters: dict[str, Any]) -> None:
         require(allowed.any() if promised < 0 else allowed[promised])
     else:
         require(promised < 0)
-
-
-def check_import(spec: AgentSpec, one: StoredImport) -> None:
-    episodes = packed_logs.unpack_episodes(one.episodes)
-    require(set(map(type, episodes)) <= {str})
-    if one.record.method == "replay":
-        return
-    steps = packed_logs.unpack_log(episodes, one.steps)
-    labels = steps.labels
-    require(list(map(label, labels)) == labels and len(set(labels)) == len(labels))
-    space, count = spec.space, len(steps.reward)
-
-    def check(column: NDArray[Any], kind: type, low: float, high: float, *width: int) -> None:
-        require(np.issubdtype(column.dtype, kind) and column.shape == (count, *width))
-        require((column >= low) & (column <= high))
-
-    largest = sys.float_info.max
-    for states in steps.state, steps.next_state:
-        if space.is_labelled:
-            check(states, np.signedinteger, 0, len(labels) - 1)
-        else:
-            require(not labels)
-            check(states, np.float64, -largest, largest, space.features.size)
-    for actions in steps.action, steps.next_action:
-        check(actions, np.int16, 0, spec.columns - 1)
-    for flags in steps.terminated, steps.truncated:
-        check(flags, np.bool_, 0, 1)
-    check(steps.column("episode"), np.int32, -1, len(episodes) - 1)
-    check(steps.reward, np.float64, -largest, largest)

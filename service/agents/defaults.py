@@ -7,10 +7,13 @@ from service.errors import Invalid, quoted
 from service.schemas.agents import AgentChange, AgentOptions, Config, Input
 from service.schemas.common import Model
 from service.schemas.labels import label
+from service.spec.actions import Actions
 from service.spec.state_space import even_sets
 
-_COMMON = {"seed": 0, "decision_ttl": 86_400, "frozen": False}
-_UNSET = dict.fromkeys(["environment", "actions", "inputs", "inference", "rules", "policy"])
+_COMMON = {"seed": 0, "decision_ttl": 86_400, "frozen": False, "rollout": 1, "caution": 1}
+_UNSET = dict.fromkeys(
+    ["environment", "actions", "inputs", "inference", "rules", "policy", "default_reward"]
+)
 _TABULAR = {
     "alpha": 0.1,
     "epsilon": 0.1,
@@ -69,13 +72,73 @@ def resolve(options: AgentOptions, environment: Environment | None) -> Config:
     return config
 
 
-def changed(config: Config, asked: AgentChange) -> Config:
+def changed(config: Config, asked: AgentChange, environment: Environment | None) -> Config:
     changes = _with_implied(given(asked))
+    if "default_reward" in asked.model_fields_set:  # Here a null turns it off.
+        changes["default_reward"] = asked.default_reward
+    if asked.actions:
+        if config.algorithm == "td0":
+            raise Invalid("a td0 agent chooses none, so it cannot gain any", "actions")
+        changes["actions"] = _with_more_actions(config, asked.actions)
     config = config.model_copy(update=changes)
+    if environment:
+        _actions_in(environment, config)
     check(config)
     if "replay" in changes:
         check_sample_mean(config)
     return config
+
+
+def _with_more_actions(config: Config, wanted: list[Any]) -> list[Any]:
+    """Actions are stored by their positions, so new ones go to the end."""
+    old, new = Actions(config.actions or []), Actions(wanted)
+    for text, action in zip(old.labels, old.declared, strict=True):
+        if text not in new.index:
+            raise Invalid(f"may only grow, so list {quoted(action)} too", "actions")
+    return old.declared + [
+        new.declared[i] for text, i in new.index.items() if text not in old.index
+    ]
+
+
+def for_relearning(config: Config, asked: AgentOptions, environment: Environment | None) -> Config:
+    """An agent's settings with some changed, such that its journal still means the same."""
+    changes = _with_implied(given(asked))
+    try:
+        for name in {"environment", "policy", "frozen"} & changes.keys():
+            raise Invalid("cannot be changed by relearning", name)
+        if asked.actions:
+            changes["actions"] = _with_more_actions(config, asked.actions)
+        if asked.inputs:
+            changes["inputs"] = _recut(config.inputs or [], asked.inputs)
+
+        kept, algorithm = given(config), asked.algorithm or config.algorithm
+        for name, only_for in _ONLY_FOR.items():
+            if algorithm != only_for:
+                kept.pop(name, None)
+        if algorithm != "fql" and config.initial_value == "auto":
+            del kept["initial_value"]
+        new = resolve(AgentOptions(**kept | changes), environment)
+        if "replay" in changes:
+            check_sample_mean(new)
+    except Invalid as error:
+        cause = error.detail.removeprefix(f"{error.field}: ")
+        raise Invalid(cause, f"settings.{error.field}") from None
+    return new
+
+
+def _recut(old: list[Input], new: list[Input]) -> list[Input]:
+    """The same inputs with other bins or sets. A range that is left out stays."""
+    names = [item.name for item in old]
+    if not old:
+        raise Invalid("cannot be given: the agent's experience has labels for states", "inputs")
+    if [item.name for item in new] != names:
+        raise Invalid(f"must be those of the agent's experience: {names}", "inputs")
+    return [
+        item
+        if isinstance(item.sets, list)
+        else Input(**{"low": was.low, "high": was.high} | given(item))
+        for was, item in zip(old, new, strict=True)
+    ]
 
 
 def _with_implied(settings: dict[str, Any]) -> dict[str, Any]:

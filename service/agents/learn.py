@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from service.journal.blocks import source_column
 from service.runtime.idempotency import IdempotencyKey
+from service.runtime.locked_agent import LockedAgent, Write
 from service.runtime.store import Store
-from service.runtime.writer import LockedAgent, Write
 from service.schemas.learning import Batch
 from service.spec import batches
 from service.spec.batches import SentColumns
@@ -15,6 +16,7 @@ async def learn(store: Store, name: str, batch: Batch, key: IdempotencyKey | Non
 
     def write(locked: LockedAgent) -> object:
         transitions = batches.checked(locked.agent.spec, sent)
+        transitions.source = source_column("batch", len(transitions))
         td_errors = locked.learn(transitions, sent.locate("reward"))
         mean = float(np.abs(td_errors / max(len(td_errors), 1)).sum())
         return {"applied": len(td_errors), "version": locked.version, "mean_abs_td_error": mean}

@@ -5,21 +5,24 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from pydantic_core import from_json
 
-from service.agents import defaults
+from service.agents import defaults, snapshots
 from service.agents.policies import behaviour_of
 from service.environments.catalog import Environment
 from service.errors import Conflict, Invalid, NotFound, quoted
 from service.formats import archive
+from service.formats.provenance import Provenance, VersionRanges
+from service.journal import blocks, upkeep
 from service.learning.checkpoint import Checkpoint
 from service.runtime.idempotency import IdempotencyKey
 from service.runtime.loaded_agent import POLICY_ATTACHMENT
+from service.runtime.locked_agent import check_idle
 from service.runtime.paging import page
 from service.runtime.store import Store
-from service.runtime.writer import check_idle
-from service.schemas.agents import AgentChange, AgentInfo, AgentOptions, Config, PolicySpec
+from service.schemas.agents import AgentChange, AgentInfo, AgentOptions, PolicySpec
 from service.spec.agent_spec import AgentSpec
-from service.storage import agents, checkpoints, decisions, snapshots
+from service.storage import agents, checkpoints, decisions, journal
 from service.storage.agents import AgentRow
+from service.storage.journal import Block
 from service.storage.sql import Row
 
 
@@ -28,6 +31,25 @@ class Draft(NamedTuple):
 
     spec: AgentSpec
     checkpoint: Checkpoint
+
+
+class History(NamedTuple):
+    """The journal that a copy of an agent takes along. It goes on from the same version."""
+
+    version: int
+    trimmed_through: int
+    undone: VersionRanges  # as the blocks' summaries have it
+    blocks: list[Block]
+
+    @classmethod
+    def of(cls, connection: sa.Connection, agent_row: AgentRow) -> "History":
+        undone = provenance_of(connection, agent_row).undone
+        found = journal.read(connection, agent_row.id)
+        return cls(agent_row.version, agent_row.trimmed_through, undone, found)
+
+
+def provenance_of(connection: sa.Connection, agent_row: AgentRow) -> Provenance:
+    return Provenance.among(checkpoints.read_attachments(connection, agent_row.id))
 
 
 def create(store: Store, name: str, options: AgentOptions, key: IdempotencyKey | None) -> bytes:
@@ -72,7 +94,9 @@ def _check_policy_states(environment: Environment | None, policy: PolicySpec) ->
 def _copy_policy(store: Store, spec: AgentSpec, name: str, snapshot: str | None) -> bytes:
     try:
         with store.database.read() as connection:
-            config, checkpoint = stored(connection, agents.get(connection, name), snapshot)
+            config, checkpoint, _ = snapshots.read(
+                connection, agents.get(connection, name), snapshot
+            )
     except NotFound as error:
         raise Invalid(error.detail, "policy") from None
     check_guides(AgentSpec(config), spec)
@@ -89,32 +113,47 @@ def check_guides(source: AgentSpec, follower: AgentSpec) -> None:
         raise Invalid(detail, "policy.agent")
 
 
-def stored(
-    connection: sa.Connection, agent_row: AgentRow, snapshot: str | None = None
-) -> tuple[Config, Checkpoint]:
-    """An agent as it is, or as it was at a snapshot."""
-    if snapshot is None:
-        return agents.config(connection, agent_row.id), checkpoints.read(connection, agent_row.id)
-    if (data := snapshots.archive(connection, agent_row.id, snapshot)) is None:
-        raise NotFound(f"{quoted(agent_row.name)} has no snapshot {quoted(snapshot)}")
-    return archive.checkpoint_of(archive.unpack(data))
-
-
-def add(connection: sa.Connection, name: str, made: Draft) -> AgentRow:
-    """The catalog must be locked."""
+def check_free(connection: sa.Connection, name: str) -> None:
     if agents.find(connection, [name]):
         raise Conflict(f"{quoted(name)} is taken; choose another, or delete that agent", "name")
+
+
+def add(
+    connection: sa.Connection, name: str, made: Draft, history: History | None = None
+) -> AgentRow:
+    """The catalog must be locked."""
+    check_free(connection, name)
     agent_row = agents.insert(connection, name, made.spec)
     checkpoints.save(connection, agent_row.id, agent_row.version, made.checkpoint, whole=True)
+    if history:
+        journal.insert(connection, agent_row.id, history.blocks)
+        undone = Provenance.among(made.checkpoint.attachments).undone
+        blocks.update_summaries(connection, agent_row.id, history.undone, undone)
+        agents.change(
+            connection,
+            agent_row.id,
+            version=history.version,
+            trimmed_through=history.trimmed_through,
+            journal_backlog=sum(map(upkeep.backlog_of, history.blocks)),
+        )
     return agent_row
 
 
-def replace(connection: sa.Connection, agent_row: AgentRow, checkpoint: Checkpoint) -> int:
+def replace(
+    connection: sa.Connection,
+    agent_row: AgentRow,
+    checkpoint: Checkpoint,
+    keep_decisions: bool = False,
+) -> int:
     """Put a checkpoint in place of all that a locked agent has learned. Gives the new version."""
     check_idle(agent_row)
+    was_undone = provenance_of(connection, agent_row).undone
     checkpoints.erase(connection, agent_row.id)
     checkpoints.save(connection, agent_row.id, agent_row.version + 1, checkpoint, whole=True)
-    decisions.void(connection, agent_row.id)
+    undone = Provenance.among(checkpoint.attachments).undone
+    blocks.update_summaries(connection, agent_row.id, was_undone, undone)
+    if not keep_decisions:
+        decisions.void(connection, agent_row.id)
     return agent_row.version + 1
 
 
@@ -154,9 +193,17 @@ def change(store: Store, name: str, asked: AgentChange, key: IdempotencyKey | No
     def write(connection: sa.Connection, agent_row: AgentRow) -> AgentInfo:
         check_idle(agent_row)
         old = agents.config(connection, agent_row.id)
-        new = defaults.changed(old, asked)
-        agents.reconfigure(connection, agent_row, AgentSpec(new).config)
-        (decisions.pause if new.frozen else decisions.resume)(connection, agent_row)
+        environment = (
+            store.catalog.open(old.environment) if old.environment and asked.actions else None
+        )
+        new = defaults.changed(old, asked, environment)
+        spec = AgentSpec(new)
+        spec.check_room(agents.counters(connection, agent_row.id)[0]["states"])
+        agents.reconfigure(connection, agent_row, spec)
+        if new.frozen:
+            decisions.pause(connection, agent_row)
+        else:
+            decisions.resume(connection, agent_row)
         if (new.trace_decay, new.replay) != (old.trace_decay, old.replay):
             checkpoints.erase_open_episodes(connection, agent_row.id)
         return info(connection, agent_row)

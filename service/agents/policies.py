@@ -57,7 +57,7 @@ def _of_agent(copied: bytes) -> Behaviour:
 
 def greedy(agent: LoadedAgent) -> Behaviour:
     def policy(state: Any, allowed: Bools) -> Floats:
-        choice, _ = agent.decide(state, masks.pack(allowed), explore=False)
+        choice = agent.decide(state, masks.pack(allowed), explore=False).choice
         return np.eye(1, len(allowed), choice.action)[0, :]
 
     return policy

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from service.agents import lifecycle
 from service.errors import Conflict, Invalid
+from service.formats.provenance import Provenance
 from service.formats.tables import TableFile, read_table, write_csv, write_json, write_parquet
 from service.learning.checkpoint import Cells, Checkpoint, States
 from service.runtime.idempotency import IdempotencyKey
@@ -31,11 +32,16 @@ class SeenAgent(NamedTuple):
         with store.database.read() as connection:
             agent_row = agents.get(connection, name)
             config = agents.config(connection, agent_row.id)
-        environment = store.catalog.open(config.environment) if config.environment else None
-        return cls(agent_row, AgentSpec(config), lifecycle.first_states(environment))
+        return cls.with_spec(store, agent_row, AgentSpec(config))
 
-    def check_same(self, agent_row: AgentRow) -> None:
-        if agent_row.id != self.agent_row.id:
+    @classmethod
+    def with_spec(cls, store: Store, agent_row: AgentRow, spec: AgentSpec) -> Self:
+        named = spec.config.environment
+        return cls(agent_row, spec, store.catalog.open(named).first_states if named else [])
+
+    def check_same(self, connection: sa.Connection, agent_row: AgentRow) -> None:
+        now = AgentSpec(agents.config(connection, agent_row.id))
+        if agent_row.id != self.agent_row.id or not now.is_shaped_like(self.spec):
             raise Conflict("the agent was replaced meanwhile; try again")
 
     def checkpoint(self, labels: list[str], cells: Cells, updates: int) -> Checkpoint:
@@ -50,11 +56,18 @@ class SeenAgent(NamedTuple):
         return checkpoint
 
 
-def install(connection: sa.Connection, agent_row: AgentRow, checkpoint: Checkpoint) -> int:
+def install(
+    connection: sa.Connection,
+    agent_row: AgentRow,
+    checkpoint: Checkpoint,
+    provenance: Provenance,
+    keep_decisions: bool = False,
+) -> int:
     """As `lifecycle.replace`, but a td0 agent keeps the policy that it was made with."""
     if policy := checkpoints.read_attachments(connection, agent_row.id).get(POLICY_ATTACHMENT):
         checkpoint.attachments[POLICY_ATTACHMENT] = policy
-    return lifecycle.replace(connection, agent_row, checkpoint)
+    provenance.attach_to(checkpoint)
+    return lifecycle.replace(connection, agent_row, checkpoint, keep_decisions)
 
 
 def export(store: Store, name: str, kind: TableFormat, wide: bool) -> tuple[bytes, int]:
@@ -119,13 +132,14 @@ def load(
     )
 
     def write(connection: sa.Connection, agent_row: AgentRow) -> LoadedTable:
-        target.check_same(agent_row)
+        target.check_same(connection, agent_row)
         counters, as_before = agents.counters(connection, agent_row.id)
         if counters["updates"] and not len(cells.state):
             raise Invalid("holds no values, and would erase what the agent has learned", "body")
         wishes = tried_only, values.tried_only, as_before
         checkpoint.tried_only = next(wish for wish in wishes if wish is not None)
-        version = install(connection, agent_row, checkpoint)
+        provenance = lifecycle.provenance_of(connection, agent_row).changed(fit=None, replayed=[])
+        version = install(connection, agent_row, checkpoint, provenance)
         return LoadedTable(version=version, states=len(values.labels), cells=len(cells.state))
 
     return store.change(name, key, write)

@@ -11,6 +11,7 @@ from fastapi.openapi.utils import get_openapi
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
+from service.agents.housekeeping import keep_house
 from service.api import metrics, problems, routing
 from service.api.access import Keys, LocalOnly
 from service.api.routes import (
@@ -18,6 +19,7 @@ from service.api.routes import (
     copies,
     decisions,
     environments,
+    experience,
     files,
     health,
     learning,
@@ -25,12 +27,11 @@ from service.api.routes import (
 )
 from service.dashboard.routes import dashboard_routes
 from service.runtime.concurrency import ConcurrencyLimit
-from service.runtime.housekeeping import keep_house
 from service.runtime.store import Store
 from service.schemas.common import Problem
 
 # Routes are tried in order, so the busiest come first.
-TOPICS = (learning, decisions, agents, environments, runs, files, copies, health)
+TOPICS = (learning, decisions, agents, experience, environments, runs, files, copies, health)
 
 DESCRIPTION = """Temporal-difference learning over HTTP, with the learned tables in SQL.
 
@@ -43,7 +44,7 @@ def make_app(store: Store, keys: Keys) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
         routing.check_routes(app)
         stop = threading.Event()
-        threading.Thread(target=keep_house, args=(store, stop), daemon=True).start()
+        keep_house(store, stop)
         threads = ConcurrencyLimit(store.settings.queue_limit)  # for routes that are not async
         metrics.watch(store, threads)
         yield {"store": store, "keys": keys, "threads": threads}

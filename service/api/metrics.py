@@ -1,11 +1,14 @@
 """What /metrics shows."""
 
+from contextlib import suppress
 from functools import cache
 
 from prometheus_client import Gauge, Histogram
 
+from service.errors import Unavailable
 from service.runtime.concurrency import ConcurrencyLimit
 from service.runtime.store import Store
+from service.storage import decisions
 
 _REQUESTS = Histogram(
     "qstead_request_seconds",
@@ -15,6 +18,17 @@ _REQUESTS = Histogram(
 )
 _CACHE = Gauge("qstead_cache_bytes", "Memory that cached tables take.")
 _WAITING = Gauge("qstead_waiting_requests", "Requests that wait for the database.", ["kind"])
+_DECISIONS = Gauge(
+    "qstead_decisions", "Decisions of all agents: those pending, and all that expired.", ["status"]
+)
+
+
+def count_decisions(store: Store) -> None:
+    """While the database is out of reach, the last counts stand."""
+    with suppress(Unavailable), store.database.connect() as connection:
+        pending, expired = decisions.counts(connection)
+        _DECISIONS.labels("pending").set(pending)
+        _DECISIONS.labels("expired").set(expired)
 
 
 @cache

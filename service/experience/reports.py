@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from service.agents.tables import SeenAgent
 from service.formats.logs import Reading
+from service.journal.view import JournalView
 from service.learning.transitions import REQUIRED, Transitions
 from service.schemas.imports import Import, ImportOptions, ImportReport, LoggedTransition
 from service.spec.agent_spec import AgentSpec
@@ -15,7 +15,7 @@ PREVIEW = 10
 FILE_PART = 10  # An id begins with so many digits of its file's digest.
 
 
-def describe(reading: Reading, options: ImportOptions, target: SeenAgent) -> ImportReport:
+def describe(reading: Reading, options: ImportOptions, view: JournalView) -> ImportReport:
     """The report before anything is learned."""
     log = reading.log
     way = hashlib.sha256(f"{options.method} {reading.log_digest}".encode()).hexdigest()
@@ -28,7 +28,7 @@ def describe(reading: Reading, options: ImportOptions, target: SeenAgent) -> Imp
         transitions=len(log),
         episodes=len(log.episode_ids),
         created_at=datetime.now(UTC),
-        version=target.agent_row.version,
+        version=view.agent_row.version,
         dry_run=options.dry_run,
         duplicate=False,
         columns=reading.columns,
@@ -37,7 +37,7 @@ def describe(reading: Reading, options: ImportOptions, target: SeenAgent) -> Imp
         truncated=int(log.truncated.sum()),
         known_episodes=0,
         warnings=list(reading.warnings),
-        preview=_preview(log, target.spec),
+        preview=_preview(log, view.spec),
     )
 
 
@@ -64,7 +64,7 @@ def _preview(log: Transitions, spec: AgentSpec) -> list[LoggedTransition]:
     rows = zip(*columns, strict=True)
     return [
         LoggedTransition(
-            episode=log.episode_ids[episode] if log.episode_ids else None,
+            episode=log.episode_ids[episode] if episode >= 0 else None,
             state=shown(state),
             action=None if spec.predicts else spec.actions.declared[action],
             reward=reward,

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from pydantic_core import from_json, to_json
 from safetensors import SafetensorError
+from zstandard import ZstdError
 
 from service.errors import Invalid, TooLarge
 from service.formats import arrays, format_1
@@ -25,7 +26,8 @@ def pack(entries: Mapping[str, bytes]) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, data in entries.items():
-            archive.writestr(name, data)
+            is_compressed = name.endswith((".zip", ".zst"))
+            archive.writestr(name, data, zipfile.ZIP_STORED if is_compressed else None)
     return buffer.getvalue()
 
 
@@ -46,7 +48,7 @@ def reading() -> Iterator[None]:
     unreadable = zipfile.BadZipFile, zlib.error, EOFError, MemoryError, OSError, RuntimeError
     try:
         yield
-    except (*malformed, *unreadable, SafetensorError) as error:
+    except (*malformed, *unreadable, SafetensorError, ZstdError) as error:
         detail = (
             "is not an agent's file, or is damaged; make one with GET /v1/agents/{name}/archive"
         )

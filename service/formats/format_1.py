@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from service.formats.provenance import Fit, Provenance
 from service.learning import masks
 from service.learning.checkpoint import Cells, Checkpoint, Episodes, States
 from service.learning.jit import Arrays, Floats
@@ -67,9 +68,11 @@ def upgraded(
     """The counters, open episodes, arrays and attachments."""
     counters = spec.learner.blank_counters()
     counters |= {_RENAMED.get(name, name): value for name, value in progress.items()}
-    if "fit" in parts:
+    fit = Fit.model_validate_json(parts["fit"]) if "fit" in parts else None
+    counters["journalled"] = fit.transitions if fit else 0  # Nothing else was kept.
+    if fit:
         counters["ceiling"] = LARGEST
-        _leave_out_unmeasured(counters, sum(json.loads(parts["fit"])["used"].values()))
+        _leave_out_unmeasured(counters, fit.transitions)
     elif all(low > high for low, high in counters["reward_range"]):  # A loaded table, or none.
         _leave_out_unmeasured(counters, counters["updates"])
 
@@ -82,8 +85,10 @@ def upgraded(
         elif kind == "trace":
             if episode := _open_episode(spec, np.frombuffer(data), memory):
                 checkpoint.open_episodes[key] = episode
-        elif kind != "memory":
+        elif kind == "policy":
             checkpoint.attachments[name] = data
+    replayed = [name.removeprefix("replayed/") for name in parts if name.startswith("replayed/")]
+    Provenance(fit=fit, replayed=replayed).attach_to(checkpoint)
     counters["open_episodes"] = len(checkpoint.open_episodes)
     return checkpoint
 

@@ -8,12 +8,13 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from service.errors import Invalid, quoted
-from service.formats import cells
+from service.formats import cells, journal_files
 from service.formats.roles import Roles, assign, expected_names, state_rewards, terminal_states
 from service.formats.sheet import Coded, Sheet, open_sheet
 from service.formats.sources import loose
 from service.formats.states import StateColumns, joint_labels, read_labels, read_points
 from service.learning.jit import Bools, Floats, Ints
+from service.learning.transition_arrays import NO_ACTION
 from service.learning.transitions import REQUIRED, Transitions
 from service.schemas.imports import LogOptions
 from service.spec.agent_spec import AgentSpec
@@ -36,24 +37,26 @@ class Reading(NamedTuple):
 
 def read_log(upload: IO[bytes], options: LogOptions, spec: AgentSpec) -> Reading:
     with open_sheet(upload, expected_names(options, spec)) as sheet:
-        roles = assign(sheet, options, spec)
-        sheet.load(column for columns in roles.values() for column in columns)
-        if not sheet.rows:
-            raise Invalid("has a header but no rows", "body")
-        rows = _Rows(sheet, roles, options, spec)
-        log = rows.log()
+        is_mapped = options.model_dump(include=set(LogOptions.model_fields), exclude_defaults=True)
+        if journal_files.is_journal(sheet) and not is_mapped:
+            log, warnings = journal_files.read(sheet, spec), []
+            mapping, digest = {name: [name] for name in journal_files.READ}, _digest(log)
+        else:
+            roles = assign(sheet, options, spec)
+            mapping = {role: [column.name for column in columns] for role, columns in roles.items()}
+            sheet.load(column for columns in roles.values() for column in columns)
+            if not sheet.rows:
+                raise Invalid("has a header but no rows", "body")
+            rows = _Rows(sheet, roles, options, spec)
+            log, warnings = rows.log(), rows.warnings
+            digest = _digest(log)
+            if not spec.algorithm.needs_next_action:  # It has zeros, which imports' ids rest on.
+                log.next_action = np.full_like(log.next_action, NO_ACTION)
     if not len(log):
         raise Invalid("has no transitions: no row ends its episode or has a next state", "body")
-    return Reading(
-        log,
-        sheet.digest,
-        _digest(log),
-        sheet.source.format,
-        [column.name for column in sheet.columns],
-        {role: [column.name for column in columns] for role, columns in roles.items()},
-        sheet.rows,
-        rows.warnings,
-    )
+    names = [column.name for column in sheet.columns]
+    kind = sheet.source.format
+    return Reading(log, sheet.digest, digest, kind, names, mapping, sheet.rows, warnings)
 
 
 def _digest(log: Transitions) -> str:

@@ -13,19 +13,18 @@ import orjson
 
 from service.errors import Invalid, TooLarge, quoted
 from service.formats import cells
+from service.formats.exact_text import exact_labels, guarded, unguarded
 from service.formats.sandbox import literal, sandbox
-from service.formats.sheet import Coded, Column, Sheet, open_sheet, parsed, tidy
+from service.formats.sheet import Coded, Column, Sheet, open_sheet
 from service.formats.sources import loose, unpacked
 from service.learning.checkpoint import Cells
 from service.learning.jit import Floats
 from service.schemas.imports import Decimal
-from service.schemas.labels import label
 from service.spec.agent_spec import AgentSpec
 
 DOCUMENT_BYTES = 128 * 2**20
 
 _FIELDS = ("state", "action", "value", "visits")
-_FORMULA = re.compile(r"[=@]|[-+](?!\d+(\.\d+)?\Z)")
 _TOTAL = r"(grand)?totals?:?|sum:?|all"
 _PAGE = 20_000
 
@@ -77,8 +76,8 @@ def write_parquet(values: TableFile, spec: AgentSpec) -> bytes:
 
 def write_csv(values: TableFile, spec: AgentSpec, wide: bool) -> bytes:
     """Wide, it has a column for each action, no visits, and a blank where there is no cell."""
-    states = list(map(_guarded, values.labels))
-    actions = [""] if spec.predicts else list(map(_guarded, spec.actions.labels))
+    states = list(map(guarded, values.labels))
+    actions = [""] if spec.predicts else list(map(guarded, spec.actions.labels))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     if wide:
@@ -93,26 +92,10 @@ def write_csv(values: TableFile, spec: AgentSpec, wide: bool) -> bytes:
     return text.getvalue().encode()
 
 
-def _guarded(text: str) -> str:
-    """A cell that no spreadsheet runs, and that `_unguarded` turns back into this very text."""
-    cell = f"'{text}" if _FORMULA.match(text) else text
-    survives = "\r" not in cell and tidy(cell) == cell and _unguarded(cell) == text
-    return cell if survives else json.dumps(text)
-
-
-def _unguarded(cell: str) -> str:
-    if cell.startswith("'") and _FORMULA.match(cell, 1):
-        return cell[1:]
-    if cell.startswith('"'):
-        with suppress(ValueError):
-            return str(json.loads(cell))
-    return cell
-
-
 def read_table(upload: IO[bytes], spec: AgentSpec, decimal: Decimal | None) -> TableFile:
     """Long or wide, in any format. A cell with no count of visits gets 1, so that it is tried."""
     upload, tried_only = _document_as_lines(upload)
-    expected = [*_FIELDS, *map(_guarded, spec.actions.labels)]
+    expected = [*_FIELDS, *map(guarded, spec.actions.labels)]
     with open_sheet(upload, expected) as sheet:
         read = _read_long if _is_long(sheet, spec) else _read_wide
         states, found = read(sheet, spec, decimal)
@@ -155,7 +138,7 @@ def _read_long(sheet: Sheet, spec: AgentSpec, decimal: Decimal | None) -> tuple[
 
     actions = np.zeros(sheet.rows, np.int64)
     if action and not spec.predicts:
-        actions += cells.action_numbers(sheet, action, _labels(sheet, action), spec.actions)
+        actions += cells.action_numbers(sheet, action, exact_labels(sheet, action), spec.actions)
         sheet.refuse(actions < 0, action, "is empty; name the action")
     elif action:
         detail = "a td0 agent has one value for each state; leave the action {} out"
@@ -226,18 +209,12 @@ def _state_column(sheet: Sheet, spec: AgentSpec) -> Column | None:
 
 
 def _heading(column: Column) -> str:
-    return column.name if column.is_json else _unguarded(column.name)
-
-
-def _labels(sheet: Sheet, column: Column) -> Coded:
-    """Exactly as they were written, spaces and all."""
-    read = parsed if column.is_json else _unguarded
-    return sheet.convert(sheet.cells(column), column, lambda cell: label(read(cell)))
+    return column.name if column.is_json else unguarded(column.name)
 
 
 def _states(sheet: Sheet, column: Column, spec: AgentSpec) -> Coded:
     """Bins and rules must be the agent's own, and are given its spelling."""
-    states, space = _labels(sheet, column), spec.space
+    states, space = exact_labels(sheet, column), spec.space
     sheet.refuse(states.codes < 0, column, "is empty; name the state")
     if space.is_labelled:
         return states

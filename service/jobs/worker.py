@@ -9,12 +9,15 @@ from contextlib import suppress
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
 from service.errors import Unavailable
+from service.experience import relearn
 from service.jobs.queue import APPLICATION, QUEUE, VERSION, WORKFLOW, address
-from service.runs import training
+from service.runs import records, training
 from service.runtime.store import Store
 from service.storage import workers
 
 log = logging.getLogger(__name__)
+
+KINDS: dict[str, records.TakeTurn] = {"train": training.take_turn, "relearn": relearn.take_turn}
 
 TURN_SECONDS = 5  # Then a run goes to the back of the queue, so that a long one starves no other.
 POLL_SECONDS = 0.5
@@ -29,8 +32,8 @@ def work(store: Store, stop: threading.Event) -> None:
     def take_turn(run_id: str) -> bool:
         deadline = time.monotonic() + TURN_SECONDS
         try:
-            return training.work(
-                store, run_id, lambda: time.monotonic() < deadline and not stop.is_set()
+            return records.work(
+                store, run_id, KINDS, lambda: time.monotonic() < deadline and not stop.is_set()
             )
         except Exception as error:  # Whatever it was, the run must keep its workflow.
             log.warning("The run %s must wait: %s", run_id, error)

@@ -17,6 +17,7 @@ from service.learning.policy import (
     Exploration,
     Policy,
     epsilon_greedy,
+    is_informed,
 )
 from service.learning.state import LearnerState, epsilon_in
 from service.learning.table import Table, action_value, action_visits, masked_max
@@ -29,11 +30,13 @@ def choose(
     forbidden: Masks,
     explore: bool,
     key: int,
+    baseline: int,
     picks: ActionNumbers,
 ) -> Choice:
     """`picks` gets each fuzzy rule's own pick, unless the rules vote."""
     features = features_of(learner.grid, state, learner.scratch.next_features)
-    policy, exploration = learner.policy, Exploration(explore, epsilon_in(learner, features), key)
+    policy = learner.policy
+    exploration = Exploration(explore, epsilon_in(learner, features), key, baseline)
     if not explore and learner.grid.kind != FUZZY:
         # A table's untouched initial values may lure a learner, but are never recommended.
         table = Table(policy.table.q, policy.table.visits, tried_only=True)
@@ -62,12 +65,20 @@ def decide(
     forbidden: Masks,
     explore: bool,
     number: int,
+    baseline: int,
     picks: ActionNumbers,
-) -> Choice:
-    """The choice of the agent's decision of this number."""
+) -> tuple[Choice, bool]:
+    """The choice of the agent's decision of this number, and whether it is an informed one."""
     learner = box.content
     key = rng.key_of(learner.settings.seed, rng.DECISION, number)
-    return choose(learner, state, forbidden, explore, key, picks)
+    choice = choose(learner, state, forbidden, explore, key, baseline, picks)
+    return choice, _knows(learner, state, forbidden)
+
+
+@inner
+def _knows(learner: LearnerState, state: Floats, forbidden: Masks) -> bool:
+    features = features_of(learner.grid, state, learner.scratch.features)
+    return is_informed(learner.policy, features, forbidden)
 
 
 class StateValues(NamedTuple):

@@ -59,3 +59,28 @@ class Checkpoint:
     open_episodes: dict[str, Arrays | None] = field(default_factory=dict)
     arrays: dict[str, Arrays | None] = field(default_factory=dict)  # such as the replay memory
     attachments: dict[str, bytes] = field(default_factory=dict)  # what the learner does not read
+
+    def merged(self, changes: "Checkpoint") -> "Checkpoint":
+        """This whole checkpoint, after some changes."""
+        cells = (
+            Cells.joined([self.cells, changes.cells]) if len(self.cells.state) else changes.cells
+        )
+        place = cells.state * 2**16 + cells.action
+        newest = len(place) - 1 - np.unique(place[::-1], return_index=True)[1]
+
+        numbers = np.concatenate([self.states.number, changes.states.number])
+        labels, order = [*self.states.label, *changes.states.label], np.argsort(numbers)
+        return Checkpoint(
+            changes.counters,
+            changes.tried_only,
+            States(numbers[order], [labels[i] for i in order.tolist()]),
+            cells.take(newest),
+            Episodes._make(map(np.concatenate, zip(self.episodes, changes.episodes, strict=True))),
+            _without_deleted(self.open_episodes | changes.open_episodes),
+            _without_deleted(self.arrays | changes.arrays),
+            self.attachments | changes.attachments,
+        )
+
+
+def _without_deleted(groups: dict[str, Arrays | None]) -> dict[str, Arrays | None]:
+    return {name: arrays for name, arrays in groups.items() if arrays is not None}

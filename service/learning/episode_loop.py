@@ -105,7 +105,7 @@ def act(learner: LearnerState, loop: Loop) -> float:
 def _choose_in_next_state(learner: LearnerState, loop: Loop, update: int) -> Choice:
     current, key = loop.current, rng.key_of(learner.settings.seed, rng.STEP, update)
     state, forbidden = current.next_state[0], current.next_forbidden[0]
-    return choose(learner, state, forbidden, loop.is_learning, key, current.picks[0])
+    return choose(learner, state, forbidden, loop.is_learning, key, NO_ACTION, current.picks[0])
 
 
 @inlined

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +14,19 @@ from service.learning.learner_spec import LearnerSpec
 from service.learning.masks import Masks
 from service.learning.open_episodes import OpenEpisodes
 from service.learning.policy import Choice
-from service.learning.replay_memory import ReplayMemory
+from service.learning.replay_memory import ReplayMemory, has_tail
 from service.learning.state import COUNTERS, TRACE_STATUS, Changes, LearnerState, Scratch, Trace
 from service.learning.table import CellWeights, Table
 from service.learning.traces import TRACE_CELLS
 from service.learning.transition_arrays import TransitionArrays
 
 Stretch = tuple[str, int, int]  # an episode's name, and the start and end of its transitions
+
+
+class Decided(NamedTuple):
+    choice: Choice
+    is_informed: bool  # whether any experience or advice bears on the state
+    picks: ActionNumbers  # of single fuzzy rules
 
 
 class Overflow(Exception):
@@ -120,11 +126,14 @@ class Learner:
                 array[cells.state, cells.action] = given[name]
 
     def decide(
-        self, state: Floats, forbidden: Masks, explore: bool, number: int
-    ) -> tuple[Choice, ActionNumbers]:
-        """The choice, and the picks of single fuzzy rules. It changes nothing."""
+        self, state: Floats, forbidden: Masks, explore: bool, number: int, baseline: int
+    ) -> Decided:
+        """It changes nothing."""
         picks = np.zeros(self.spec.picks, np.int16)
-        return acting.decide(self.box, state, forbidden, explore, number, picks), picks
+        choice, is_informed = acting.decide(
+            self.box, state, forbidden, explore, number, baseline, picks
+        )
+        return Decided(choice, is_informed, picks)
 
     def learn(self, batch: TransitionArrays, stretches: Sequence[Stretch]) -> Floats:
         """Gives each transition's δ."""
@@ -149,16 +158,17 @@ class Learner:
     @contextmanager
     def in_episode(self, episode: str) -> Iterator[None]:
         """Make an episode the one at hand, and put it away again afterwards."""
-        if self.spec.settings.trace_decay and (kept := self.open_episodes.take(episode)):
-            self._resume(kept)
+        if self.spec.settings.trace_decay:
+            kept = self.open_episodes.take(episode, int(self.counters["updates"]))
+            # One from a snapshot that was taken under other settings may be of the other kind.
+            if kept and has_tail(kept) == bool(self.spec.settings.replay):
+                self._resume(kept)
         yield
         if self.state.trace.status[0]["is_open"]:
             self.open_episodes.put(episode, self._suspend())
 
     def _resume(self, kept: Arrays) -> None:
         trace, status = self.state.trace, self.state.trace.status[0]
-        if ("number" in kept) != bool(self.spec.settings.replay):
-            return  # It is from a snapshot that was taken under other settings.
         status["is_open"] = True
         trace.state[:] = kept["at"]
         if self.spec.settings.replay:

@@ -7,6 +7,7 @@ from service.learning.jit import Arrays
 
 MOST = 120_000
 GROUPS = 32_768
+ABANDONED_AFTER = 4  # times MOST updates with no word of an episode
 
 Fetch = Callable[[list[int]], Mapping[str, Arrays | None]]  # the stored episodes of some groups
 
@@ -18,8 +19,9 @@ def group_of(episode: str) -> int:
 class OpenEpisodes:
     """Episodes fall into small groups by a hash of their names. A group is fetched when needed.
 
-    Past the limit, a new episode displaces the longest idle of its own group. Displacing the
-    longest idle of all would, when episodes take turns, always hit the one whose turn is next.
+    Past the limit, a new episode displaces one of its own group: one that looks abandoned, or else
+    the last in a fixed order. So when too many take turns, most places stay with the same episodes,
+    which get their whole credit. Displacing the longest idle would always hit the next in turn.
     """
 
     def __init__(self, count: int, known: Mapping[str, Arrays | None]) -> None:
@@ -35,10 +37,10 @@ class OpenEpisodes:
         if self.held < self.count:
             self._load(set(map(group_of, episodes)))
 
-    def take(self, episode: str) -> Arrays | None:
+    def take(self, episode: str, updates: int) -> Arrays | None:
         """Remove an episode that is about to go on. For one that is new, make room."""
         if (found := self._pop(episode)) is None and self.count >= MOST:
-            self._displace(group_of(episode))
+            self._displace(group_of(episode), updates)
         return found
 
     def put(self, episode: str, arrays: Arrays) -> None:
@@ -65,10 +67,14 @@ class OpenEpisodes:
             self._changed.add(episode)
         return found
 
-    def _displace(self, number: int) -> None:
+    def _displace(self, number: int, updates: int) -> None:
         while not (group := self._group(number)):
             number = (number + 1) % GROUPS
-        self._pop(min(group, key=lambda episode: (int(group[episode]["updated"][0]), episode)))
+        last_heard, idlest = min((int(kept["updated"][0]), name) for name, kept in group.items())
+        if updates - last_heard > ABANDONED_AFTER * MOST:
+            self._pop(idlest)
+        else:
+            self._pop(max(group, key=lambda name: (zlib.crc32(name.encode()), name)))
 
     def _group(self, number: int) -> dict[str, Arrays]:
         if number not in self._groups:

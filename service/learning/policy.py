@@ -7,7 +7,7 @@ from service.learning.features.grid import Features
 from service.learning.jit import Floats, inner
 from service.learning.masks import Masks, is_allowed
 from service.learning.rng import uniform
-from service.learning.table import Table, masked_max
+from service.learning.table import Table, action_visits, first_best, masked_max
 
 VOTE, STRONGEST, BLEND = range(3)  # how fuzzy rules arrive at one action: see algorithms/fql.py
 
@@ -25,14 +25,16 @@ class Exploration(NamedTuple):
     is_on: bool  # If not, the best action is taken, and the first of a tie.
     epsilon: float
     key: int  # for random numbers
+    baseline: int  # an allowed action whose probability is wanted too, or −1
 
 
-NO_EXPLORATION = Exploration(False, 0.0, 0)
+NO_EXPLORATION = Exploration(False, 0.0, 0, -1)
 
 
 class Choice(NamedTuple):
     action: int
     probability: float
+    baseline_probability: float
     is_greedy: bool
     amount: float  # for BLEND, what is done; `action` is then only the first rule's pick
 
@@ -68,9 +70,31 @@ def epsilon_greedy(
                 break
             place -= 1
 
-    is_greedy, probability = scores[chosen] == best, 1.0
-    if exploration.is_on:
-        probability = exploration.epsilon / allowed
-        if is_greedy:
-            probability += (1 - exploration.epsilon) / ties
-    return Choice(chosen, probability, is_greedy, 0.0)
+    probability = _probability(chosen, exploration, scores, best, allowed, ties)
+    of_baseline = 0.0
+    if exploration.baseline >= 0:
+        of_baseline = _probability(exploration.baseline, exploration, scores, best, allowed, ties)
+    return Choice(chosen, probability, of_baseline, scores[chosen] == best, 0.0)
+
+
+@inner
+def _probability(
+    action: int, exploration: Exploration, scores: Floats, best: float, allowed: int, ties: int
+) -> float:
+    if not exploration.is_on:
+        return 1.0 if action == first_best(scores) else 0.0
+    at_random = exploration.epsilon / allowed
+    return at_random + (1 - exploration.epsilon) / ties if scores[action] == best else at_random
+
+
+@inner
+def is_informed(policy: Policy, features: Features, forbidden: Masks) -> bool:
+    """Whether any experience or advice bears on the choice."""
+    for action in range(policy.table.q.shape[1]):
+        if is_allowed(forbidden, action):
+            if action_visits(policy.table, features, action) > 0:
+                return True
+            for row in features.rows:
+                if len(policy.advice.actions) and policy.advice.actions[row] == action:
+                    return True
+    return False

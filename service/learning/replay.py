@@ -47,7 +47,8 @@ def replay(learner: LearnerState, alpha: float) -> float:
         if left == 0 or number < oldest:
             number = oldest + int(rng.uniform(key, draw) * (newest + 1 - oldest))
             left, later_return = SWEEP, np.nan
-        if np.isnan(later_return):
+        is_entering_an_episode = np.isnan(later_return)
+        if is_entering_an_episode:
             number = _ahead_in_episode(memory, number)
 
         step = _recall(learner, number, alpha, later_return, draw > 0)
@@ -74,7 +75,7 @@ def _ahead_in_episode(memory: Memory, number: int) -> int:
     """
     for _ in range(SWEEP - 1):
         following: int = memory.following[_slot(memory, number)]
-        if following in (NONE, number + 1):
+        if following in (NONE, number + 1):  # It ends here, or is not interleaved.
             break
         number = following
     return number

@@ -9,10 +9,29 @@ from service.learning import masks
 from service.learning.jit import Arrays, Ints, Records
 from service.learning.learner_spec import LearnerSpec
 from service.learning.replay import NONE, SWEEP
-from service.learning.state import Memory
+from service.learning.state import COUNTERS, Memory
+from service.learning.transition_arrays import TransitionArrays
 
 BLOCK = 128  # transitions that are stored together
 PREFIX = "memory/"  # A block's name ends with the number of its first transition.
+
+
+def has_tail(open_episode: Arrays) -> bool:
+    """With replay, an open episode keeps its latest transitions; without, its trace."""
+    return "number" in open_episode
+
+
+def holding(
+    spec: LearnerSpec, size: int, transitions: TransitionArrays
+) -> dict[str, Arrays | None]:
+    """The blocks of a memory that has just these transitions, with no links between them."""
+    count, counters = len(transitions.reward), np.zeros(1, COUNTERS)
+    memory = ReplayMemory(spec, size, counters)
+    counters["remembered"] = count
+    given = {name: column for name, column in transitions._asdict().items() if column.size}
+    columns = spec.blank_transitions(count)._asdict() | given
+    memory.put(np.arange(count), columns | {"previous": np.full(count, NONE)})
+    return memory.take_blocks()
 
 
 class ReplayMemory:

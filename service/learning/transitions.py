@@ -13,6 +13,7 @@ from service.learning.masks import Masks
 from service.learning.transition_arrays import NO_ACTION, TransitionArrays
 
 NO_EPISODE = -1
+NO_ARM, AGENT_ARM, BASELINE_ARM = range(3)
 Codes = NDArray[np.int32]
 
 REQUIRED = "state", "action", "reward", "next_state", "next_action", "terminated", "truncated"
@@ -25,6 +26,7 @@ OPTIONAL: dict[str, Any] = {
     "probability": np.nan,
     "weight": 1.0,
     "decision": 0,
+    "arm": NO_ARM,
     "source": 0,
     "version": 0,
     "time": 0,
@@ -50,6 +52,7 @@ class Transitions:
     probability: Floats | None = None  # with which the action was chosen
     weight: Floats | None = None  # how many times the transition happened
     decision: Ints | None = None  # the number of the decision whose outcome it is
+    arm: NDArray[np.uint8] | None = None  # the group into which a rollout drew its episode
     source: NDArray[np.uint8] | None = None  # what chose the action, or sent the transition
     version: Ints | None = None  # of the agent that learned it
     time: Ints | None = None  # when, in microseconds since 1970
@@ -70,7 +73,7 @@ class Transitions:
         return {name: column for name, column in named if column is not None}
 
     def column(self, name: str) -> NDArray[Any]:
-        """An optional column of single numbers, filled in if it is absent."""
+        """A column of single numbers, filled in if it is absent."""
         column: NDArray[Any] | None = getattr(self, name)
         return np.full(len(self), OPTIONAL[name]) if column is None else column
 
@@ -186,6 +189,8 @@ def _optional_column(batches: Sequence[Transitions], name: str) -> NDArray[Any]:
             parts[i] = np.full((len(batch), *widest.shape[1:]), OPTIONAL[name], widest.dtype)
         elif name == "next_forbidden":
             parts[i] = masks.widened(part, widest.shape[1])
+        elif name == "picks" and (lacking := widest.shape[1] - part.shape[1]):
+            parts[i] = np.pad(part, [(0, 0), (0, lacking)], constant_values=NO_ACTION)
     return np.concatenate(parts)
 
 

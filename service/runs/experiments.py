@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from service.agents import browsing, defaults, lifecycle
 from service.errors import Conflict, Invalid, NotFound, quoted
-from service.runs import training
+from service.runs import records, training
 from service.runtime.idempotency import IdempotencyKey
 from service.runtime.paging import page
 from service.runtime.store import Store
@@ -86,7 +86,7 @@ def _summary(experiment: Row, rows: Sequence[Row]) -> Experiment:
         name=experiment.name,
         status="running" if status == "queued" and len(statuses) > 1 else status,
         runs=len(rows),
-        runs_done=sum(row.status not in training.ACTIVE for row in rows),
+        runs_done=sum(row.status not in records.ACTIVE for row in rows),
         created_at=experiment.created_at,
     )
 
@@ -122,7 +122,7 @@ def _variant(connection: sa.Connection, name: str, rows: list[Row], points: int)
         std=curves.std(axis=0).tolist(),
         low=curves.min(axis=0).tolist(),
         high=curves.max(axis=0).tolist(),
-        runs=[training.shown(row) for row in rows],
+        runs=[records.shown(row) for row in rows],
     )
 
 
@@ -131,8 +131,8 @@ def cancel(store: Store, name: str, key: IdempotencyKey | None) -> bytes:
         _, rows = _found(connection, name)
         ids = {row.id for row in rows}
         for agent_row in agents.find(connection, [row.agent for row in rows], lock=True).values():
-            if agent_row.active_run in ids:
-                training.end(connection, agent_row, "cancelled")
+            if agent_row.active_run and agent_row.active_run in ids:
+                records.end(connection, agent_row, agent_row.active_run, "cancelled")
         return _summary(*_found(connection, name))
 
     return store.change_catalog(key, write)

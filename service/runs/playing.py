@@ -12,8 +12,8 @@ from service.learning.learner import Overflow
 from service.learning.transition_arrays import NO_ACTION
 from service.runtime.idempotency import IdempotencyKey
 from service.runtime.loaded_agent import LoadedAgent
+from service.runtime.locked_agent import LockedAgent, Write, refusing_overflow
 from service.runtime.store import Store
-from service.runtime.writer import LockedAgent, Write, refusing_overflow
 from service.schemas import limits
 from service.schemas.agents import Config
 from service.schemas.common import Json

@@ -9,10 +9,10 @@ import sqlalchemy as sa
 
 from service.environments.loops import Driver
 from service.learning.checkpoint import Checkpoint, Episodes, States
-from service.learning.jit import ActionNumbers, Floats
-from service.learning.learner import Learner
+from service.learning.jit import Floats
+from service.learning.learner import Decided, Learner
 from service.learning.masks import Masks
-from service.learning.policy import Choice
+from service.learning.transition_arrays import NO_ACTION
 from service.learning.transitions import Transitions
 from service.schemas.labels import label
 from service.spec.agent_spec import AgentSpec
@@ -34,6 +34,7 @@ class LoadedAgent:
     def __init__(self, spec: AgentSpec, checkpoint: Checkpoint, version: int = 0) -> None:
         self.spec, self.version = spec, version
         self.states: int = checkpoint.counters["states"]  # how many labels have a row
+        self.journalled: int = checkpoint.counters["journalled"]  # of the transitions learned
         labelled, listed = spec.space.is_labelled, checkpoint.states
         rows = self.states if labelled else spec.space.features.rows
         self.learner = Learner(spec.learner, rows, checkpoint)
@@ -134,8 +135,13 @@ class LoadedAgent:
         return self.learner.learn(transitions.arrays(rows), stretches)
 
     def decide(
-        self, state: Any, forbidden: Masks, explore: bool, number: int = 0
-    ) -> tuple[Choice, ActionNumbers]:
+        self,
+        state: Any,
+        forbidden: Masks,
+        explore: bool,
+        number: int = 0,
+        baseline: int = NO_ACTION,
+    ) -> Decided:
         """As `Learner.decide`. A state that was never met borrows a spare row."""
         if not self.spec.space.is_labelled:
             point = self.spec.space.points([state], Location.single("state"))[0]
@@ -144,12 +150,12 @@ class LoadedAgent:
             point = np.array([self.states], np.float64)
         else:
             point = np.array([self.rows[text]], np.float64)
-        return self.learner.decide(point, forbidden, explore, number)
+        return self.learner.decide(point, forbidden, explore, number, baseline)
 
     def take_changes(self) -> Checkpoint:
         """What has changed since the last call."""
         changes = self.learner.take_changes()
-        changes.counters["states"] = self.states
+        changes.counters |= {"states": self.states, "journalled": self.journalled}
         changes.states = self._newly_listed(changes)
         if self.driver and self.driver.actions != self.episode_actions:
             self.episode_actions = list(self.driver.actions)

@@ -29,7 +29,7 @@ class Store:
     @cached_property
     def writer(self) -> Writer:
         """For the writes that learn or decide."""
-        return Writer(self.database, self.cache, self.settings.queue_limit)
+        return Writer(self.database, self.cache, self.settings)
 
     @cached_property
     def reader(self) -> Reader:

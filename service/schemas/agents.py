@@ -39,6 +39,7 @@ Alpha = Annotated[Number, Field(gt=0, le=1)] | Literal["1/n"] | Schedule
 Epsilon = Probability | Schedule
 Replay = Annotated[StrictInt, Field(ge=0, le=limits.REPLAY)]
 Seconds = Annotated[Number, Field(gt=0, le=366 * 86_400)]
+ActionList = Annotated[list[Action], Field(min_length=1, max_length=limits.ACTIONS)]
 Count = Annotated[StrictInt, Field(ge=1, le=limits.SETS)]
 
 
@@ -95,12 +96,21 @@ class Tuning(Model):
     """fql: expert knowledge to start from."""
     decision_ttl: Seconds | None = None
     """How long a decision waits for its outcome, in seconds."""
+    default_reward: Moderate | None = None
+    """What a decision that expires is learned with, as the end of its episode."""
+    rollout: Probability | None = None
+    """The share of episodes in which the agent's choice is used in place of `baseline_action`."""
+    caution: Annotated[Number, Field(ge=0, le=100)] | None = None
+    """How much evidence a fit needs to leave the log's usual action. 0 gives the plain optimum."""
     frozen: StrictBool | None = None
     """Stops all learning; reads and decisions go on."""
 
 
 class AgentChange(Tuning):
     model_config = examples({"alpha": 0.25})
+
+    actions: ActionList | None = None
+    """All that it has, and some more."""
 
 
 class AgentOptions(Tuning):
@@ -109,7 +119,7 @@ class AgentOptions(Tuning):
     algorithm: Algorithm | None = None
     environment: Text | EnvironmentSpec | None = None
     """It supplies the actions, the inputs and tuned defaults."""
-    actions: Annotated[list[Action], Field(min_length=1, max_length=limits.ACTIONS)] | None = None
+    actions: ActionList | None = None
     inputs: Annotated[list[Input], Field(min_length=1, max_length=limits.INPUTS)] | None = None
     initial_value: Moderate | Literal["auto"] | None = None
     """The value of an untouched cell. fql: "auto" derives one from the rewards seen."""
@@ -146,6 +156,10 @@ class Config(Model):
     seed: int
     decision_ttl: float
     frozen: bool
+    # Version 0.1 did not store these.
+    default_reward: float | None = None
+    rollout: float = 1
+    caution: float = 1
 
 
 class AgentInfo(Config):

@@ -68,6 +68,8 @@ class Import(Model):
 
 
 class ListedImport(Import):
+    version: int
+    """Of the agent: the one that it made."""
     in_fit: int | None
     """Its transitions in the last fit. For a replay, 0 once the table no longer holds it."""
 

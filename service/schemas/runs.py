@@ -58,10 +58,18 @@ class RunRequest(Model):
 class Run(Model):
     id: str
     agent: str
+    kind: Literal["train", "relearn"]
     status: RunStatus
     episodes: int
     episodes_done: int
     steps: int
+    """The transitions learned so far."""
+    transitions: int | None
+    """Relearning: about how many there are to learn."""
+    result: str | None
+    """Relearning: the agent that gets the new table."""
+    snapshot: str | None
+    """Relearning: the snapshot of the table that it replaced."""
     target_return: float | None
     window: int
     mean_return: float | None

@@ -69,9 +69,28 @@ class AgentSpec:
         """About how many bytes it takes, a posted MDP included."""
         return 4_000 + 12 * len(self.config.model_dump_json()) + self.learner.advice.nbytes
 
+    @property
+    def has_fit(self) -> bool:
+        """An on-policy algorithm's values depend on how it explores, which a log does not say."""
+        return self.predicts or self.algorithm.off_policy
+
+    def with_settings(self, **settings: Any) -> "AgentSpec":
+        if all(getattr(self.config, name) == value for name, value in settings.items()):
+            return self
+        return AgentSpec(self.config.model_copy(update=settings))
+
+    def is_shaped_like(self, other: "AgentSpec") -> bool:
+        """Whether either could go on from what the other has learned."""
+        return self.algorithm == other.algorithm and self.picks_like(other)
+
+    def picks_like(self, other: "AgentSpec") -> bool:
+        """Whether the two have the same fuzzy rules, and those choose in the same way."""
+        ours, theirs = self.config, other.config
+        return (ours.inputs, ours.inference) == (theirs.inputs, theirs.inference)
+
     def blank_checkpoint(self, labels: Sequence[str] = ()) -> Checkpoint:
         """Of an agent that has learned nothing. A finite MDP's states come first, as `labels`."""
-        counters = self.learner.blank_counters() | {"states": len(labels)}
+        counters = self.learner.blank_counters() | {"states": len(labels), "journalled": 0}
         if self.space.is_fuzzy:
             labels = self.space.labels(range(self.space.features.rows))
         return Checkpoint(counters, states=States(np.arange(len(labels)), labels))

@@ -26,6 +26,9 @@ class AgentRow(NamedTuple):
     decisions: int
     active_run: str | None
     paused_at: float | None
+    expired: int
+    trimmed_through: int
+    journal_backlog: int
 
 
 _ROWS = f"SELECT {', '.join(AgentRow._fields)} FROM agents WHERE name IN (?) ORDER BY id"
@@ -84,13 +87,18 @@ def insert(connection: sa.Connection, name: str, spec: AgentSpec) -> AgentRow:
     )
     connection.execute(statement)
     made = get(connection, name)
-    upsert(connection, configs, made.id, config=[settings.model_dump_json()])
+    _write_settings(connection, made.id, spec)
+    return made
+
+
+def _write_settings(connection: sa.Connection, agent_id: int, spec: AgentSpec) -> None:
+    """With the actions and the fuzzy sets as rows, for the views."""
+    upsert(connection, configs, agent_id, config=[spec.config.model_dump_json()])
     if not spec.predicts:
         labels = spec.actions.labels
-        upsert(connection, tables.actions, made.id, number=range(len(labels)), label=labels)
+        upsert(connection, tables.actions, agent_id, number=range(len(labels)), label=labels)
     if spec.space.sets:
-        _insert_sets(connection, made.id, spec)
-    return made
+        _insert_sets(connection, agent_id, spec)
 
 
 def _insert_sets(connection: sa.Connection, agent_id: int, spec: AgentSpec) -> None:
@@ -112,9 +120,18 @@ def _insert_sets(connection: sa.Connection, agent_id: int, spec: AgentSpec) -> N
     )
 
 
-def reconfigure(connection: sa.Connection, agent: AgentRow, settings: Config) -> None:
-    upsert(connection, configs, agent.id, config=[settings.model_dump_json()])
-    change(connection, agent.id, version=agent.version + 1, revision=agent.revision + 1)
+def reconfigure(connection: sa.Connection, agent: AgentRow, spec: AgentSpec) -> None:
+    for table in tables.actions, tables.input_sets:
+        connection.execute(table.delete().where(table.c.agent_id == agent.id))
+    _write_settings(connection, agent.id, spec)
+    change(
+        connection,
+        agent.id,
+        version=agent.version + 1,
+        revision=agent.revision + 1,
+        algorithm=spec.config.algorithm,
+        is_fuzzy=spec.space.is_fuzzy,
+    )
 
 
 def change(connection: sa.Connection, agent_id: int, **values: Any) -> None:

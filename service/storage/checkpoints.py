@@ -1,6 +1,6 @@
 """What agents have learned: their checkpoints."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -141,9 +141,17 @@ def read(connection: sa.Connection, agent_id: int) -> Checkpoint:
 
 
 def save(
-    connection: sa.Connection, agent_id: int, version: int, changes: Checkpoint, whole: bool = False
+    connection: sa.Connection,
+    agent_id: int,
+    version: int,
+    changes: Checkpoint,
+    whole: bool = False,
+    also: Mapping[str, Any] | None = None,
 ) -> None:
-    """Add changes to what is there, or a `whole` checkpoint where there is nothing."""
+    """Add changes to what is there, or a `whole` checkpoint where there is nothing.
+
+    `also` has further columns of the agent's row, which saves writing that twice.
+    """
     insert(connection, tables.states, agent_id, **changes.states._asdict())
     write_cells = insert if whole else upsert
     write_cells(connection, tables.cells, agent_id, **_cell_columns(changes))
@@ -160,6 +168,7 @@ def save(
         initial_value=changes.counters["initial_value"],
         ceiling=changes.counters["ceiling"],
         tried_only=changes.tried_only,
+        **(also or {}),
     )
 
 

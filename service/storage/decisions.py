@@ -8,21 +8,24 @@ import sqlalchemy as sa
 
 from service.storage import agents, tables
 from service.storage.agents import AgentRow
+from service.storage.database import is_sqlite
 from service.storage.sql import run, upsert
 
 
 class StoredDecision(NamedTuple):
     number: int
     token: str
-    status: str  # pending, learned or void; whether it has expired is read off the clock
+    status: str  # as `DecisionStatus`, but one that is overdue stays pending for a moment
     expires_at: float  # once it is learned, when it was
+    episode: str  # while it is unsettled and its episode's order matters; otherwise empty
     record: str  # JSON
 
 
 _SELECT = f"SELECT {', '.join(StoredDecision._fields)} FROM decisions WHERE agent_id = ?"
 _WITH_STATUS = {
     "pending": "AND status = 'pending' AND expires_at > ?",
-    "expired": "AND status = 'pending' AND expires_at <= ?",
+    "expired": "AND (status = 'expired' OR (status = 'pending' AND expires_at <= ?))",
+    "waiting": "AND status = 'waiting'",
     "learned": "AND status = 'learned'",
     "void": "AND status = 'void'",
 }
@@ -44,7 +47,7 @@ def after(
     connection: sa.Connection, agent: AgentRow, status: str, number: int, limit: int
 ) -> list[StoredDecision]:
     sql = f"{_SELECT} {_WITH_STATUS[status]} AND number > ? ORDER BY number LIMIT ?"
-    now = [clock(agent)] * _WITH_STATUS[status].count("?")
+    now = [clock(agent)] if status in ("pending", "expired") else []
     return [StoredDecision(*row) for row in run(connection, sql, agent.id, *now, number, limit)]
 
 
@@ -54,8 +57,51 @@ def save(connection: sa.Connection, agent_id: int, decisions: Collection[StoredD
         upsert(connection, tables.decisions, agent_id, **columns)
 
 
+def unsettled(
+    connection: sa.Connection, agent_id: int, episode: str | None = None
+) -> list[StoredDecision]:
+    """Those that are pending or waiting, of one episode or of all."""
+    if episode is None:
+        rows = run(connection, f"{_SELECT} AND status IN ('pending', 'waiting')", agent_id)
+    else:
+        sql = f"{_indexed(connection, 'unsettled')} AND episode = ? AND episode <> ''"
+        rows = run(connection, sql, agent_id, episode)
+    return [StoredDecision(*row) for row in rows]
+
+
+def overdue(connection: sa.Connection, agent: AgentRow, limit: int) -> list[StoredDecision]:
+    sql = f"""{_indexed(connection, "pending")} AND status = 'pending' AND expires_at <= ?
+        ORDER BY expires_at LIMIT ?"""
+    return [StoredDecision(*row) for row in run(connection, sql, agent.id, clock(agent), limit)]
+
+
+def _indexed(connection: sa.Connection, index: str) -> str:
+    """Left to itself, SQLite would pass over all the agent's decisions."""
+    hint = f" INDEXED BY {index}" if is_sqlite(connection) else ""
+    return _SELECT.replace("FROM decisions", f"FROM decisions{hint}")
+
+
+def agents_with_overdue(connection: sa.Connection) -> list[str]:
+    """The names of those that are not paused."""
+    sql = """SELECT name FROM agents g WHERE decisions > 0 AND paused_at IS NULL AND ? >= (
+        SELECT min(expires_at) FROM decisions WHERE agent_id = g.id AND status = 'pending')"""
+    return list(run(connection, sql, time.time()).scalars())
+
+
+def counts(connection: sa.Connection, agent_id: int | None = None) -> tuple[int, int]:
+    """The decisions that are pending and all that have expired, of one agent or of all."""
+    pending = "SELECT count(*) FROM decisions WHERE agent_id = g.id AND status = 'pending'"
+    sql = f"""SELECT coalesce(sum(({pending})), 0), coalesce(sum(expired), 0),
+        coalesce(sum(({pending} AND expires_at <= coalesce(g.paused_at, ?))), 0)
+        FROM agents g WHERE decisions > 0 AND id BETWEEN ? AND ?"""
+    ids = (0, 2**62) if agent_id is None else (agent_id, agent_id)
+    unsettled, expired, overdue = map(int, run(connection, sql, time.time(), *ids).one())
+    return unsettled - overdue, expired + overdue
+
+
 def void(connection: sa.Connection, agent_id: int) -> None:
-    sql = "UPDATE decisions SET status = 'void' WHERE agent_id = ? AND status = 'pending'"
+    sql = """UPDATE decisions SET status = 'void', episode = ''
+        WHERE agent_id = ? AND status IN ('pending', 'waiting')"""
     run(connection, sql, agent_id)
 
 
@@ -73,12 +119,11 @@ def resume(connection: sa.Connection, agent: AgentRow) -> None:
 
 
 def prune(connection: sa.Connection, before: float, limit: int) -> int:
-    """Delete those that ended `before` a time, but none that waits for a paused agent."""
+    """Delete those that were settled `before` a time."""
     sql = """DELETE FROM decisions WHERE (agent_id, number) IN (
-        SELECT d.agent_id, d.number FROM decisions d JOIN agents g ON g.id = d.agent_id
-        WHERE d.expires_at < ?
-        AND (d.status <> 'pending' OR d.expires_at <= coalesce(g.paused_at, ?)) LIMIT ?)"""
-    return run(connection, sql, before, before, limit).rowcount
+        SELECT agent_id, number FROM decisions
+        WHERE expires_at < ? AND status NOT IN ('pending', 'waiting') LIMIT ?)"""
+    return run(connection, sql, before, limit).rowcount
 
 
 def crowded(connection: sa.Connection, most: int) -> list[tuple[int, int]]:

@@ -20,6 +20,8 @@ VIEWS = (
     "fuzzy_rules",
     "fuzzy_sets",
     "episode_returns",
+    "hourly_rewards",
+    "decision_counts",
 )
 READER_ROLE = "qstead_reader"
 

@@ -10,7 +10,10 @@ from service.errors import NotFound, quoted
 from service.storage.sql import Row
 from service.storage.tables import agents, experiments, runs
 
-_RUNS = sa.select(runs, agents.c.name.label("agent")).join(agents)
+ACTIVE = ("queued", "running")
+
+_COLUMNS = [column for column in runs.c if column.name != "saved_work"]
+_RUNS = sa.select(*_COLUMNS, agents.c.name.label("agent")).join_from(runs, agents)
 
 
 def get(connection: sa.Connection, run_id: str) -> Row:
@@ -31,7 +34,14 @@ def of_experiment(connection: sa.Connection, name: str) -> Sequence[Row]:
 
 
 def insert(connection: sa.Connection, **values: Any) -> None:
-    begun = {"episodes_done": 0, "steps": 0, "cpu_seconds": 0, "reached_target": False}
+    begun = {
+        "episodes": 0,
+        "window": 0,
+        "episodes_done": 0,
+        "steps": 0,
+        "cpu_seconds": 0,
+        "reached_target": False,
+    }
     connection.execute(
         runs.insert(), {"status": "queued", "created_at": time.time(), **begun, **values}
     )
@@ -39,6 +49,26 @@ def insert(connection: sa.Connection, **values: Any) -> None:
 
 def change(connection: sa.Connection, run_id: str, **values: Any) -> None:
     connection.execute(runs.update().where(runs.c.id == run_id), values)
+
+
+def change_active(connection: sa.Connection, run_id: str, **values: Any) -> bool:
+    """Gives whether the run had not ended, and so was changed."""
+    is_it = runs.c.id == run_id, runs.c.status.in_(ACTIVE)
+    return connection.execute(runs.update().where(*is_it), values).rowcount > 0
+
+
+def saved_work(connection: sa.Connection, run_id: str) -> bytes | None:
+    data: bytes | None = connection.scalar(sa.select(runs.c.saved_work).where(runs.c.id == run_id))
+    return data
+
+
+def active_relearning(connection: sa.Connection, agent_id: int) -> str | None:
+    """The id of a run that will replace this agent's table."""
+    is_it = runs.c.agent_id == agent_id, runs.c.status.in_(ACTIVE), runs.c.result == agents.c.name
+    run_id: str | None = connection.scalar(
+        sa.select(runs.c.id).join_from(runs, agents).where(*is_it)
+    )
+    return run_id
 
 
 def experiment(connection: sa.Connection, name: str) -> Row | None:

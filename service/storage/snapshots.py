@@ -20,9 +20,8 @@ def listed(connection: sa.Connection, agent_id: int) -> Sequence[Row]:
     return connection.execute(query).all()
 
 
-def archive(connection: sa.Connection, agent_id: int, name: str) -> bytes | None:
-    query = sa.select(snapshots.c.archive).where(_one(agent_id, name))
-    return connection.execute(query).scalar_one_or_none()
+def get(connection: sa.Connection, agent_id: int, name: str) -> Row | None:
+    return connection.execute(snapshots.select().where(_one(agent_id, name))).first()
 
 
 def insert(connection: sa.Connection, agent_id: int, **values: Any) -> None:

@@ -14,8 +14,16 @@ def column(name: str, kind: Any, nullable: bool = False, **options: Any) -> sa.C
     return sa.Column(name, kind, nullable=nullable, **options)
 
 
+def counter(name: str) -> sa.Column[Any]:
+    return column(name, sa.BigInteger, server_default="0")
+
+
 def key(name: str, kind: Any) -> sa.Column[Any]:
     return sa.Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def partial_index(name: str, *columns: str, where: str) -> sa.Index:
+    return sa.Index(name, *columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
 
 
 def owner(primary_key: bool = True) -> sa.Column[Any]:
@@ -38,6 +46,9 @@ agents = sa.Table(
     column("counters", sa.Text),
     column("is_fuzzy", sa.Boolean, server_default="0"),
     column("decisions", sa.BigInteger),
+    counter("expired"),  # decisions
+    counter("trimmed_through"),  # The journal lacks live experience up to this version.
+    counter("journal_backlog"),  # how much it has grown since its last upkeep
     column("active_run", sa.Text, nullable=True),
     column("paused_at", sa.Double, nullable=True),  # since when it is frozen or in a run
     column("created_at", sa.Double),
@@ -121,14 +132,19 @@ snapshots = sa.Table(
     column("archive", sa.LargeBinary),
 )
 
-imports = sa.Table(
-    "imports",
+journal = sa.Table(
+    "journal",
     metadata,
     owner(),
-    key("version", sa.BigInteger),
-    column("record", sa.Text),
-    column("episodes", sa.LargeBinary),
-    column("steps", sa.LargeBinary),
+    key("last_version", sa.BigInteger),
+    column("first_version", sa.BigInteger),
+    column("transitions", sa.BigInteger),
+    column("first_time", sa.BigInteger),  # These two are in microseconds.
+    column("last_time", sa.BigInteger),
+    column("rewards", sa.Text),
+    column("record", sa.Text, nullable=True),
+    column("episode_ids", sa.LargeBinary, nullable=True),
+    column("data", sa.LargeBinary, nullable=True),
 )
 
 decisions = sa.Table(
@@ -140,6 +156,9 @@ decisions = sa.Table(
     column("status", sa.Text),
     column("expires_at", sa.Double, index=True),
     column("record", sa.Text),
+    column("episode", SortedText, server_default=""),
+    partial_index("pending", "agent_id", "expires_at", where="status = 'pending'"),
+    partial_index("unsettled", "agent_id", "episode", where="episode <> ''"),
     sqlite_with_rowid=False,
 )
 
@@ -176,6 +195,13 @@ runs = sa.Table(
     column("error", sa.Text, nullable=True),
     column("created_at", sa.Double),
     column("finished_at", sa.Double, nullable=True),
+    column("kind", sa.Text, server_default="train"),
+    # The rest are for relearning.
+    column("transitions", sa.BigInteger, nullable=True),
+    column("result", sa.Text, nullable=True),
+    column("snapshot", sa.Text, nullable=True),
+    column("job", sa.Text, nullable=True),
+    column("saved_work", sa.LargeBinary, nullable=True),
     sa.Index("runs_by_agent", "agent_id", "id"),
 )
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from service.formats import archive, arrays, packed_logs
+from service.formats import archive, arrays, packed_transitions
 from tests.samples import SQUARE, refused, wander
 from tests.servers import Agent, Server, ok
 
@@ -127,14 +127,16 @@ def test_copies_go_on_from_the_imports(api, elsewhere, design):
         {"action": np.int16([0, 2, 0])},
         {"reward": np.float64([0, np.nan, 0])},
         {"episode": np.int32([0])},
+        {"picks": np.int16([[0], [5], [0]])},
+        {"version": np.int64([1, 1, 9])},
     ],
 )
 def test_an_archive_with_a_damaged_import_is_refused(api, column):
     agent = api.agent("q_learning", actions=[0, 1])
     imported(agent, NIGHTS[0])
     entries = archive.unpack(api.get(f"{agent.path}/archive").content)
-    log = packed_logs.unpack_log(["1", "2"], entries["imports/1/steps.zip"])
-    entries["imports/1/steps.zip"] = packed_logs.pack(log.with_columns(**column))[1]
+    log = packed_transitions.unpack(entries["journal/0.zst"])
+    entries["journal/0.zst"] = packed_transitions.pack(log.with_columns(**column))
     refused(api.put("/agents/never/archive", content=archive.pack(entries)), 422, "damaged")
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query
 from starlette.responses import Response
 
-from service.agents import copies
+from service.agents import archives, copies, snapshots
 from service.api import routing
 from service.api.routing import AgentName, Call, Id, Limit, takes_file
 from service.schemas.agents import AgentInfo, Clone, Named, Snapshot
@@ -20,14 +20,14 @@ class Zip(Response):
 
 @router.post("/agents/{name}/snapshots", status_code=201, response_model=Snapshot)
 def take_snapshot(call: Call, name: AgentName, snapshot: Named) -> object:
-    return copies.snapshot(call.store, name, snapshot, call.key)
+    return snapshots.take(call.store, name, snapshot.name, call.key)
 
 
 @router.get("/agents/{name}/snapshots", response_model=Page[Snapshot])
 def list_snapshots(
     call: Call, name: AgentName, cursor: Annotated[int, Query(ge=0)] = 0, limit: Limit = 100
 ) -> object:
-    return copies.listed(call.store, name, cursor, limit)
+    return snapshots.listed(call.store, name, cursor, limit)
 
 
 @router.post("/agents/{name}/snapshots/{snapshot}/restore", response_model=AgentInfo)
@@ -38,12 +38,12 @@ def restore_snapshot(call: Call, name: AgentName, snapshot: Id) -> object:
 
 @router.delete("/agents/{name}/snapshots/{snapshot}", status_code=204, response_model=None)
 def delete_snapshot(call: Call, name: AgentName, snapshot: Id) -> object:
-    return copies.forget(call.store, name, snapshot, call.key)
+    return snapshots.delete(call.store, name, snapshot, call.key)
 
 
 @router.post("/agents/{name}/clone", status_code=201, response_model=AgentInfo)
 def clone_agent(call: Call, name: AgentName, clone: Clone) -> object:
-    """A new agent with the same settings, table, memory, history and imports."""
+    """A new agent with the same settings, table, memory, history and journal."""
     return copies.clone(call.store, name, clone, call.key)
 
 
@@ -51,7 +51,7 @@ def clone_agent(call: Call, name: AgentName, clone: Clone) -> object:
 def export_agent(call: Call, name: AgentName) -> Response:
     """The whole agent as one file."""
     disposition = {"Content-Disposition": f'attachment; filename="{name}.qstead.zip"'}
-    return Zip(copies.export(call.store, name), headers=disposition)
+    return Zip(archives.export(call.store, name), headers=disposition)
 
 
 @router.put(
@@ -62,4 +62,4 @@ def export_agent(call: Call, name: AgentName) -> Response:
 )
 def load_agent(call: Call, name: AgentName) -> object:
     """Make an agent from its file. The name must be free."""
-    return copies.load(call.store, name, call.file.read_bytes(), call.key)
+    return archives.load(call.store, name, call.file.read_bytes(), call.key)

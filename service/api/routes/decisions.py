@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from service.agents import decisions
+from service.agents import decisions, outcomes
 from service.api import routing
 from service.api.routing import AgentName, Call, Id, Limit
 from service.schemas.common import Page
@@ -29,7 +29,7 @@ async def decide(call: Call, name: AgentName, request: DecisionRequest) -> objec
 @router.post("/agents/{name}/decisions/{id}/outcome", response_model=Credited)
 async def report_outcome(call: Call, name: AgentName, id: Id, outcome: Outcome) -> object:
     """Learn what followed a decision, once. A different outcome gets 409, a late one 410."""
-    return await decisions.credit(call.store, name, id, outcome, call.key)
+    return await outcomes.report(call.store, name, id, outcome, call.key)
 
 
 @router.get("/agents/{name}/decisions", response_model=Page[DecisionRecord])

@@ -42,7 +42,7 @@ MEDIA_TYPES = {
 _WORKERS, _QUEUE = ThreadPoolExecutor(2, "files"), ConcurrencyLimit(limits.FILES_WAITING)
 
 
-async def _in_turn(work: Callable[..., Result], *arguments: Any) -> Result:
+async def in_turn(work: Callable[..., Result], *arguments: Any) -> Result:
     with _QUEUE:
         return await asyncio.wrap_future(_WORKERS.submit(work, *arguments))
 
@@ -56,7 +56,7 @@ async def import_log(
     call: Call, name: AgentName, options: Annotated[ImportOptions, Query()]
 ) -> object:
     """Learn from a file, all or nothing. The same file, read in the same way, counts once."""
-    return await _in_turn(imports.add, call.store, name, call.file, options, call.key)
+    return await in_turn(imports.add, call.store, name, call.file, options, call.key)
 
 
 @router.get("/agents/{name}/imports", response_model=Page[ListedImport])
@@ -70,7 +70,7 @@ def list_imports(
 @router.delete("/agents/{name}/imports/{id}", status_code=204, response_model=None)
 async def delete_import(call: Call, name: AgentName, id: Id, replace: Replace = False) -> object:
     """The other imports are fitted again. Of a replay, only the record goes."""
-    return await _in_turn(imports.delete, call.store, name, id, replace, call.key)
+    return await in_turn(imports.delete, call.store, name, id, replace, call.key)
 
 
 @router.get(
@@ -85,7 +85,7 @@ async def export_table(
     layout: Annotated[Literal["long", "wide"], Query(description="`wide` is for CSV.")] = "long",
 ) -> Response:
     """One consistent version, which the header Qstead-Version names."""
-    data, version = await _in_turn(tables.export, call.store, name, format, layout == "wide")
+    data, version = await in_turn(tables.export, call.store, name, format, layout == "wide")
     headers = {"Qstead-Version": str(version)}
     if format != "json":
         headers["Content-Disposition"] = f'attachment; filename="{name}.{format}"'
@@ -108,7 +108,7 @@ async def load_table(
     ] = None,
 ) -> object:
     """Replace all that the agent has learned. Its settings stay; pending decisions are void."""
-    return await _in_turn(tables.load, call.store, name, call.file, decimal, tried_only, call.key)
+    return await in_turn(tables.load, call.store, name, call.file, decimal, tried_only, call.key)
 
 
 @router.post(

@@ -4,6 +4,7 @@ from fastapi import APIRouter
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.responses import PlainTextResponse, Response
 
+from service.api import metrics
 from service.api.routing import BEARER, OPEN, Call, Route
 
 router = APIRouter(tags=["health"], route_class=Route)
@@ -23,6 +24,7 @@ def readiness(call: Call) -> object:
 
 
 @router.get("/metrics", response_class=PlainTextResponse, dependencies=[BEARER])
-async def read_metrics(call: Call) -> Response:
+def read_metrics(call: Call) -> Response:
     """For Prometheus."""
+    metrics.count_decisions(call.store)
     return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)

@@ -3,7 +3,7 @@
 from service.api import routing
 from service.api.routes.environments import Points
 from service.api.routing import AgentName, Call, Id, Limit, NameCursor
-from service.runs import experiments, training
+from service.runs import experiments, records, training
 from service.schemas.common import Page
 from service.schemas.runs import Experiment, ExperimentResult, NewExperiment, Run, RunRequest
 
@@ -19,18 +19,18 @@ def start_run(call: Call, name: AgentName, run: RunRequest) -> object:
 @router.get("/agents/{name}/runs", response_model=Page[Run])
 def list_runs(call: Call, name: AgentName, cursor: NameCursor = "z", limit: Limit = 100) -> object:
     """The newest first."""
-    return training.listed(call.store, name, cursor, limit)
+    return records.listed(call.store, name, cursor, limit)
 
 
 @router.get("/runs/{id}", response_model=Run)
 def read_run(call: Call, id: Id) -> object:
-    return training.get(call.store, id)
+    return records.get(call.store, id)
 
 
 @router.post("/runs/{id}/cancel", response_model=Run)
 def cancel_run(call: Call, id: Id) -> object:
     """What was committed stays learned. A run that has ended is left as it is."""
-    return training.cancel(call.store, id, call.key)
+    return records.cancel(call.store, id, call.key)
 
 
 @router.post("/experiments", status_code=202, response_model=Experiment)

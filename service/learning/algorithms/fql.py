@@ -57,18 +57,18 @@ def let_each_rule_pick(
     scores: Floats,
 ) -> Choice:
     """The choice of `strongest` or `blend`. `picks` gets each firing rule's a_j."""
-    strongest, probability, is_greedy = 0, 1.0, True
-    for k in range(len(features.rows)):
+    strongest, strength, all_greedy = Choice(0, 0.0, 0.0, True, 0.0), -1.0, True
+    for k, weight in enumerate(features.weights):
         pick = epsilon_greedy(policy, _one_rule(features, k), forbidden, exploration, 2 * k, scores)
         picks[k] = pick.action
-        if policy.inference == BLEND:
-            is_greedy &= pick.is_greedy
-        elif k == 0 or features.weights[k] > features.weights[strongest]:
-            strongest, probability, is_greedy = k, pick.probability, pick.is_greedy
+        all_greedy &= pick.is_greedy
+        if weight > strength:
+            strongest, strength = pick, weight
 
     if policy.inference == BLEND:
-        return Choice(signed(picks[0]), np.nan, is_greedy, _blend(policy.amounts, features, picks))
-    return Choice(signed(picks[strongest]), probability, is_greedy, 0.0)
+        amount = _blend(policy.amounts, features, picks)
+        return Choice(signed(picks[0]), np.nan, np.nan, all_greedy, amount)
+    return strongest
 
 
 @inner

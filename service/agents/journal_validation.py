@@ -1,0 +1,95 @@
+"""Checking an uploaded journal. The compiled code that may relearn it checks no index."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from service.agents.archive_validation import require
+from service.agents.lifecycle import History
+from service.formats import packed_transitions
+from service.journal import blocks
+from service.learning import masks
+from service.learning.transition_arrays import NO_ACTION
+from service.learning.transitions import BASELINE_ARM, NO_EPISODE, Transitions
+from service.schemas import limits
+from service.schemas.experience import SOURCES
+from service.schemas.imports import Import
+from service.schemas.labels import label
+from service.spec.agent_spec import AgentSpec
+from service.storage.journal import Block
+
+LARGEST = sys.float_info.max
+LATEST_TIME = 2**57  # microseconds, which is in the year 6536
+
+
+def checked(history: History, spec: AgentSpec) -> History:
+    """With each block's summary of rewards worked out, as if nothing were undone."""
+    result, previous = [], 0
+    for block in history.blocks:
+        require(previous < block.first_version <= block.last_version <= history.version)
+        require(0 <= block.first_time <= block.last_time <= LATEST_TIME)
+        previous = block.last_version
+        if block.record:
+            Import.model_validate_json(block.record)
+            require(block.first_version == block.last_version)
+            require(
+                set(map(type, packed_transitions.unpack_texts(block.episode_ids or b""))) <= {str}
+            )
+        if block.data:
+            transitions = blocks.transitions_of(block)
+            _check_transitions(transitions, block, spec)
+            block = block._replace(rewards=blocks.summary(transitions, []))
+        else:
+            require(block.record and block.transitions == 0)
+        result.append(block)
+    require(history.trimmed_through <= history.version)
+    require(sum(block.record is not None for block in result) <= limits.IMPORTS)
+    return history._replace(blocks=result)
+
+
+def _check_transitions(transitions: Transitions, block: Block, spec: AgentSpec) -> None:
+    count, labels, actions = block.transitions, transitions.labels, len(spec.actions.labels)
+    require(count > 0 and transitions.source is not None)
+    for texts in labels, transitions.episode_ids:
+        require(list(map(label, texts)) == texts and len(set(texts)) == len(texts))
+    require(spec.space.is_labelled or not labels)
+
+    states: tuple[Any, ...] = np.int32, 0, len(labels) - 1
+    if not spec.space.is_labelled:
+        states = np.float64, -LARGEST, LARGEST, spec.space.features.size
+    # Each column's type, least and greatest value, and any width; None for a width of its own.
+    expected: dict[str, tuple[Any, ...]] = {
+        "state": states,
+        "next_state": states,
+        "action": (np.int16, NO_ACTION, actions - 1),
+        "next_action": (np.int16, NO_ACTION, max(actions - 1, 0)),
+        "reward": (np.float64, -LARGEST, LARGEST),
+        "terminated": (np.bool_, 0, 1),
+        "truncated": (np.bool_, 0, 1),
+        "episode": (np.int32, NO_EPISODE, len(transitions.episode_ids) - 1),
+        "next_forbidden": (np.uint8, 0, 255, None),
+        "picks": (np.int16, NO_ACTION, actions - 1, None),
+        "amount": (np.float64, -LARGEST, LARGEST),
+        "probability": (np.float64, 0, 1),
+        "weight": (np.float64, 1, 1),
+        "decision": (np.int64, 0, 2**53),
+        "arm": (np.uint8, 0, BASELINE_ARM),
+        "source": (np.uint8, 0, len(SOURCES) - 1),
+        "version": (np.int64, block.first_version, block.last_version),
+        "time": (np.int64, block.first_time, block.last_time),
+    }
+    for name, column in transitions.columns().items():
+        kind, least, greatest, *width = expected[name]
+        shape = (count, column.shape[-1]) if width == [None] else (count, *width)
+        require(column.dtype == kind and column.shape == shape and column.size)
+        known: NDArray[Any] = column
+        if name in ("amount", "probability"):
+            known = column[~np.isnan(column)]
+        require((known >= least) & (known <= greatest))
+
+    require(np.diff(transitions.column("version")) >= 0)
+    if (forbidden := transitions.next_forbidden) is not None:
+        require(forbidden.shape[1] <= masks.mask_bytes(actions))
+        require(masks.unpack(masks.widened(forbidden, masks.mask_bytes(actions)), actions).any(1))

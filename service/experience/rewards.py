@@ -1,0 +1,142 @@
+"""What an agent earns: rewards over time by source, and the result of a rollout."""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+
+from service.journal import blocks
+from service.journal.view import JournalView, in_times, time_of
+from service.learning.jit import Floats, Ints
+from service.learning.reward_curve import Stretches
+from service.learning.transitions import AGENT_ARM, BASELINE_ARM, NO_EPISODE, Transitions
+from service.runtime.store import Store
+from service.schemas.experience import (
+    SOURCES,
+    Interval,
+    MeanReward,
+    RewardPoint,
+    Rewards,
+    RewardsQuery,
+    RolloutResult,
+    SourceRewards,
+    Verdict,
+)
+from service.storage import decisions
+
+DETAIL = 50  # stretches are kept for each point, until all have been read
+FEWEST_EPISODES = 30  # in each group, for a rollout's verdict
+
+
+def over_time(store: Store, name: str, query: RewardsQuery) -> Rewards:
+    view = JournalView.of(store.database, name)
+    by_source: dict[int, Stretches] = {}
+    arms = {AGENT_ARM: _EpisodeReturns(), BASELINE_ARM: _EpisodeReturns()}
+    for transitions in view.as_sent(*view.versions_in(query)):
+        transitions = in_times(blocks.without(transitions, view.provenance.undone), query)
+        sources = transitions.column("source")
+        for source in np.flatnonzero(np.bincount(sources)).tolist():
+            own = sources == source
+            columns = (transitions.column(name)[own] for name in ("reward", "version", "time"))
+            stretches = Stretches.by_version(*columns)
+            if source in by_source:
+                stretches = Stretches.joined([by_source[source], stretches])
+            by_source[source] = stretches.merged(DETAIL * query.points)
+        for arm, returns in arms.items() if transitions.arm is not None else ():
+            returns.add(transitions.take(transitions.column("arm") == arm))
+
+    with store.database.read() as connection:
+        pending, expired = decisions.counts(connection, view.agent_row.id)
+    return Rewards(
+        version=view.agent_row.version,
+        sources=[_of_source(code, by_source[code], query.points) for code in sorted(by_source)],
+        rollout=_compared(arms[AGENT_ARM].totals(), arms[BASELINE_ARM].totals()),
+        pending_decisions=pending,
+        expired_decisions=expired,
+        trimmed_through=view.agent_row.trimmed_through,
+    )
+
+
+def _of_source(source: int, stretches: Stretches, points: int) -> SourceRewards:
+    shown = stretches.merged(points)
+    return SourceRewards(
+        source=SOURCES[source],
+        **dict(_means(stretches.merged(1))[0]),
+        points=[
+            RewardPoint(
+                **dict(mean),
+                from_version=int(shown.first_version[i]),
+                to_version=int(shown.last_version[i]),
+                since=time_of(int(shown.first_time[i])),
+                until=time_of(int(shown.last_time[i])),
+            )
+            for i, mean in enumerate(_means(shown))
+        ],
+    )
+
+
+def _means(stretches: Stretches) -> list[MeanReward]:
+    errors = stretches.standard_errors()
+    margins = _student(stretches.size - 1) * errors
+    columns = stretches.size, stretches.mean, errors, margins
+    return [
+        MeanReward(
+            count=count,
+            mean=_finite(mean),
+            standard_error=_finite(error),
+            low=_finite(mean - margin),
+            high=_finite(mean + margin),
+        )
+        for count, mean, error, margin in zip(*(one.tolist() for one in columns), strict=True)
+    ]
+
+
+def _student(degrees_of_freedom: Ints | int) -> Floats:
+    """How many standard errors a 95% interval reaches to each side."""
+    from scipy.special import stdtrit
+
+    return np.asarray(stdtrit(degrees_of_freedom, 0.975))
+
+
+def _finite(number: float) -> float | None:
+    return number if math.isfinite(number) else None
+
+
+class _EpisodeReturns:
+    """A rollout draws whole episodes, so they, and not their steps, are independent."""
+
+    def __init__(self) -> None:
+        self._by_episode: dict[str, float] = defaultdict(float)
+        self._single_decisions: list[Floats] = []
+
+    def add(self, transitions: Transitions) -> None:
+        episode = transitions.column("episode")
+        has_one = episode != NO_EPISODE
+        self._single_decisions.append(transitions.reward[~has_one])
+        totals = np.bincount(episode[has_one], transitions.reward[has_one])
+        for code in np.unique(episode[has_one]).tolist():
+            self._by_episode[transitions.episode_ids[code]] += float(totals[code])
+
+    def totals(self) -> Floats:
+        return np.concatenate([list(self._by_episode.values()), *self._single_decisions])
+
+
+def _compared(agent: Floats, baseline: Floats) -> RolloutResult | None:
+    if not (len(agent) and len(baseline)):
+        return None
+    ours, theirs = (
+        _means(Stretches.by_version(totals, *np.zeros((2, len(totals)), np.int64)))[0]
+        for totals in (agent, baseline)
+    )
+    if ours.mean is None or theirs.mean is None:
+        return None
+    gain = Interval(value=ours.mean - theirs.mean, low=None, high=None)
+    verdict: Verdict = "unclear"
+    if ours.standard_error is not None and theirs.standard_error is not None:
+        fewest = min(ours.count, theirs.count)
+        error = math.hypot(ours.standard_error, theirs.standard_error)
+        margin = float(_student(fewest - 1)) * error
+        gain.low, gain.high = gain.value - margin, gain.value + margin
+        if fewest >= FEWEST_EPISODES and abs(gain.value) > margin:
+            verdict = "better" if gain.value > 0 else "worse"
+    return RolloutResult(agent=ours, baseline=theirs, gain=gain, verdict=verdict)

@@ -1,0 +1,41 @@
+"""Transitions as the journal stores them: named arrays, compressed."""
+
+from typing import Any
+
+import zstandard
+from numpy.typing import NDArray
+
+from service.formats import arrays
+from service.learning.transitions import Transitions
+
+UNPACKED_BYTES = 4 * 2**30
+
+
+def pack(transitions: Transitions) -> bytes:
+    named = transitions.columns()
+    if transitions.labels:
+        named["labels"] = arrays.of_texts(transitions.labels)
+    if transitions.episode_ids:
+        named["episode_ids"] = arrays.of_texts(transitions.episode_ids)
+    return zstandard.compress(arrays.pack(named), level=1)
+
+
+def unpack(data: bytes) -> Transitions:
+    named: dict[str, Any] = _unpacked(data)
+    for name in "labels", "episode_ids":
+        named[name] = arrays.texts_of(named[name]) if name in named else []
+    return Transitions(**named)
+
+
+def pack_texts(texts: list[str]) -> bytes:
+    return zstandard.compress(arrays.pack({"texts": arrays.of_texts(texts)}), level=1)
+
+
+def unpack_texts(data: bytes) -> list[str]:
+    return arrays.texts_of(_unpacked(data)["texts"])
+
+
+def _unpacked(data: bytes) -> dict[str, NDArray[Any]]:
+    if not 0 <= zstandard.frame_content_size(data) <= UNPACKED_BYTES:
+        raise ValueError("it would unpack to too much")
+    return arrays.unpack(zstandard.decompress(data))

@@ -1,0 +1,165 @@
+"""An agent within a transaction that holds its lock: what a write may do, and how it is saved."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from pydantic_core import from_json
+
+from service.errors import Conflict, Invalid
+from service.formats.provenance import Provenance
+from service.journal import blocks, upkeep
+from service.journal.blocks import Entry, RewardSums
+from service.learning.jit import Floats
+from service.learning.learner import Overflow
+from service.learning.transitions import Transitions
+from service.runtime import reward_metrics
+from service.runtime.cache import Cache
+from service.runtime.idempotency import IdempotencyKey, Receipts
+from service.runtime.loaded_agent import LoadedAgent
+from service.spec.columns import Location
+from service.storage import agents, checkpoints, decisions, journal
+from service.storage.agents import AgentRow
+from service.storage.decisions import StoredDecision
+from service.storage.journal import Block
+
+
+class Write(NamedTuple):
+    agent: str
+    apply: Callable[["LockedAgent"], object]  # It gives the reply.
+    key: IdempotencyKey | None
+    decision: int | None = None  # to have at hand
+
+
+class LockedAgent:
+    """One locked agent within a transaction."""
+
+    def __init__(
+        self,
+        connection: sa.Connection,
+        agent_row: AgentRow,
+        writes: list[Write],
+        cache: Cache[LoadedAgent],
+        keeps_journal: bool,
+    ) -> None:
+        self.connection, self.agent_row, self._cache = connection, agent_row, cache
+        self.version, self.decided = agent_row.version, agent_row.decisions
+        self.expired = agent_row.expired
+        self.provenance: Provenance | None = None  # if it has changed
+        self.answered = Receipts(connection, agent_row.id, [write.key for write in writes])
+        wanted = [write.decision for write in writes if write.decision is not None]
+        self.decisions = decisions.find(connection, agent_row.id, wanted)
+        self._agent: LoadedAgent | None = None
+        self._unsaved: dict[int, StoredDecision] = {}
+        self._keeps_journal = keeps_journal
+        self._entries: list[Entry] = []
+        self._import_block: Block | None = None
+        self._reward_sums: RewardSums = []
+
+    @property
+    def agent(self) -> LoadedAgent:
+        """It is taken from the cache, or loaded, when a write first needs it."""
+        if self._agent is None:
+            agent = self._cache.take(self.agent_row.id)
+            if agent is None or agent.version != self.agent_row.version:
+                agent = LoadedAgent.load(self.connection, self.agent_row)
+            agent.attach(self.connection, self.agent_row)
+            self._agent = agent
+        return self._agent
+
+    def begin_change(self) -> None:
+        """Begin the agent's next version. Call this after all checks and before any change.
+
+        A failure from here on may leave the agent half changed, so it rolls the group back.
+        """
+        check_learns(self.agent_row)
+        self.version += 1
+
+    def learn(
+        self, transitions: Transitions, rewards_at: Location, import_block: Block | None = None
+    ) -> Floats:
+        """Learn and journal transitions as one new version. Gives each one's δ.
+
+        An import comes with its block of the journal, and must have the commit to itself.
+        """
+        new_labels = self.agent.check_room(transitions.labels)
+        self.begin_change()
+        with refusing_overflow(rewards_at):
+            td_errors = self.agent.learn(transitions, new_labels)
+        self.agent.journalled += len(transitions)
+        if import_block:
+            self._import_block = blocks.at_version(import_block, self.version)
+        elif transitions:
+            self._entries.append(Entry(self.version, transitions))
+        return td_errors
+
+    def keep(self, decision: StoredDecision) -> None:
+        self.decisions[decision.number] = self._unsaved[decision.number] = decision
+
+    def unsettled_decisions(self, episode: str) -> dict[int, StoredDecision]:
+        """Those of an episode whose outcomes are learned in order."""
+        stored = decisions.unsettled(self.connection, self.agent_row.id, episode)
+        latest = {one.number: one for one in stored} | self._unsaved
+        return {number: one for number, one in latest.items() if one.episode == episode}
+
+    def save(self) -> None:
+        connection, agent_row = self.connection, self.agent_row
+        columns = self._save_journal()
+        if (self.decided, self.expired) != (agent_row.decisions, agent_row.expired):
+            columns |= {"decisions": self.decided, "expired": self.expired}
+        if self.version != agent_row.version:
+            changes = self.agent.take_changes()
+            if self.provenance:
+                self.provenance.attach_to(changes)
+            checkpoints.save(connection, agent_row.id, self.version, changes, also=columns)
+        elif columns:
+            agents.change(connection, agent_row.id, **columns)
+        decisions.save(connection, agent_row.id, self._unsaved.values())
+        self.answered.save()
+
+    def _save_journal(self) -> dict[str, int]:
+        """Gives the changes that this makes to the agent's row."""
+        block = self._import_block
+        if block:
+            self._reward_sums = from_json(block.rewards)
+        elif self._entries:
+            block, self._reward_sums = blocks.of_commit(self._entries, not self.agent.spec.predicts)
+        else:
+            return {}
+        if self._keeps_journal:
+            columns = {"journal_backlog": self.agent_row.journal_backlog + upkeep.backlog_of(block)}
+        else:
+            block, columns = upkeep.trimmed(block), {"trimmed_through": self.version}
+        journal.insert(self.connection, self.agent_row.id, [block] if block else [])
+        return columns
+
+    def release(self) -> None:
+        """Once the transaction is committed."""
+        if self._reward_sums:
+            reward_metrics.observe(self.agent_row.name, self._reward_sums)
+        if self._agent:
+            self._agent.detach(self.version)
+            self._cache.put(self.agent_row.id, self._agent)
+
+
+@contextmanager
+def refusing_overflow(location: Location) -> Iterator[None]:
+    try:
+        yield
+    except Overflow as overflow:
+        detail = "the update makes a value infinite, so nothing was learned"
+        mend = "scale the rewards down or lower alpha"
+        raise Invalid(f"{detail}; {mend}", location.of(overflow.index)) from None
+
+
+def check_idle(agent_row: AgentRow) -> None:
+    if agent_row.active_run:
+        run = f"/v1/runs/{agent_row.active_run}"
+        raise Conflict(f"the agent is in a run; wait for {run} or POST {run}/cancel")
+
+
+def check_learns(agent_row: AgentRow) -> None:
+    check_idle(agent_row)
+    if agent_row.paused_at:
+        raise Conflict('the agent is frozen; PATCH it with {"frozen": false} to let it learn')
