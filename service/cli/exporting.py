@@ -1,8 +1,5 @@
 """The export command: a table or a whole agent comes out."""
 
-import os
-import secrets
-import shutil
 import sys
 from pathlib import Path
 from typing import Any
@@ -26,6 +23,8 @@ def export(remote: Remote, name: str, file: str, format: Any, wide: bool) -> Non
 
     With no FILE, the table goes to stdout as CSV. A file is replaced only by a complete export.
     """
+    from service.client.files import replacing
+
     to_stdout = file in STDOUT
     if format is None and to_stdout:
         format = "json" if remote.as_json and not wide else "csv"
@@ -49,30 +48,12 @@ def export(remote: Remote, name: str, file: str, format: Any, wide: bool) -> Non
         click.echo(data, nl=False)
     else:
         try:
-            _save(Path(file), data)
+            with replacing(Path(file)) as destination:
+                destination.write(data)
         except OSError as error:
             raise click.ClickException(f"cannot write {file}: {error.strerror}") from None
         saved = {"file": file, "format": format, "bytes": len(data)}
         remote.show(saved, lambda _: terminal.say(f"Wrote {len(data):,} bytes to {file}."))
-
-
-def _save(path: Path, data: bytes) -> None:
-    """Write beside the file, then rename, so that a full disk leaves the old one whole."""
-    if path.exists() and not path.is_file():  # A pipe or a device must not be renamed over.
-        path.write_bytes(data)
-        return
-    path = path.resolve()
-    draft = path.with_name(f".qstead-{secrets.token_hex(4)}.part")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 COMMANDS = (export,)

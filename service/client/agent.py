@@ -1,10 +1,13 @@
 """All that can be asked of one agent."""
 
+import os
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal, Unpack, cast
+from pathlib import Path
+from typing import Any, Unpack, cast, overload
 
 from service.client import shapes
-from service.client.connection import Connection, File, Progress, segment
+from service.client.connection import Connection, Destination, File, Progress, segment
+from service.client.files import replacing
 from service.client.shapes import Action, State
 
 
@@ -26,8 +29,8 @@ class Agent:
     def info(self) -> shapes.AgentInfo:
         return cast(shapes.AgentInfo, self._api.get(self._path))
 
-    def change(self, /, **settings: Unpack[shapes.Tuning]) -> shapes.AgentInfo:
-        """Change rates or rules, or freeze it. What it has learned stays."""
+    def change(self, /, **settings: Unpack[shapes.AgentChange]) -> shapes.AgentInfo:
+        """Change rates or rules, add actions, or freeze it. What it has learned stays."""
         return cast(shapes.AgentInfo, self._api.write("PATCH", self._path, settings))
 
     def delete(self) -> None:
@@ -70,14 +73,17 @@ class Agent:
         state: State,
         *,
         allowed_actions: Iterable[Action] | None = None,
+        baseline_action: Action = None,
         explore: bool = True,
         episode: object = None,
         explain: bool = False,
         key: str | None = None,
     ) -> shapes.Decision:
+        """`baseline_action` is what the present system would do; see the setting `rollout`."""
         body = {
             "state": state,
             "allowed_actions": allowed_actions,
+            "baseline_action": baseline_action,
             "explore": explore,
             "episode": episode,
             "explain": explain,
@@ -93,6 +99,50 @@ class Agent:
         self, status: shapes.DecisionStatus = "pending"
     ) -> Iterator[shapes.DecisionRecord]:
         return self._api.items(f"{self._path}/decisions", {"status": status})
+
+    # Its journal
+
+    def rewards(self, /, *, points: int = 100, **span: Unpack[shapes.Span]) -> shapes.Rewards:
+        """The mean reward over time for each source, and how a rollout is doing."""
+        reply = self._api.get(f"{self._path}/rewards", {"points": points, **span})
+        return cast(shapes.Rewards, reply)
+
+    def relearn(
+        self, /, *, key: str | None = None, **request: Unpack[shapes.Relearn]
+    ) -> shapes.Run:
+        """Learn the journal again in a worker, which `Client.wait` waits for."""
+        return cast(shapes.Run, self._api.post(f"{self._path}/relearn", request, key))
+
+    @overload
+    def export_experience(
+        self, /, format: shapes.Format = "csv", **span: Unpack[shapes.Span]
+    ) -> bytes: ...
+
+    @overload
+    def export_experience(
+        self, /, format: shapes.Format = "csv", *, to: Destination, **span: Unpack[shapes.Span]
+    ) -> int: ...
+
+    def export_experience(
+        self,
+        /,
+        format: shapes.Format = "csv",
+        *,
+        to: Destination | None = None,
+        **span: Unpack[shapes.Span],
+    ) -> bytes | int:
+        """The journal's transitions, in a form that `import_log` reads back.
+
+        With `to`, a path or a binary file, they are written there as they come, and the result is
+        the number of bytes. A path is replaced only by a complete export.
+        """
+        path, query = f"{self._path}/experience", {"format": format, **span}
+        if to is None:
+            return self._api.download(path, query)
+        if isinstance(to, str | os.PathLike):
+            with replacing(Path(to)) as file:
+                return self._api.stream(path, query, file)
+        return self._api.stream(path, query, to)
 
     # Its environment on the server
 
@@ -157,9 +207,7 @@ class Agent:
         path = f"{self._path}/imports/{segment(import_id)}"
         self._api.write("DELETE", path, query={"replace": replace})
 
-    def export_table(
-        self, format: Literal["csv", "json", "parquet"] = "csv", *, wide: bool = False
-    ) -> bytes:
+    def export_table(self, format: shapes.Format = "csv", *, wide: bool = False) -> bytes:
         """One consistent version. A `wide` CSV has a column for each action."""
         layout = "wide" if wide else "long"
         return self._api.download(f"{self._path}/table", {"format": format, "layout": layout})

@@ -9,7 +9,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from pathlib import Path
@@ -32,6 +32,7 @@ from service.errors import (
 )
 
 File = str | os.PathLike[str] | bytes | IO[bytes]
+Destination = str | os.PathLike[str] | IO[bytes]
 Progress = Callable[[int, int], object]  # called with the bytes sent, and the bytes in all
 Query = Mapping[str, Any]
 
@@ -78,6 +79,18 @@ class Connection:
     def download(self, path: str, query: Query | None = None) -> bytes:
         return self._send("GET", path, query).content
 
+    def stream(self, path: str, query: Query, file: IO[bytes]) -> int:
+        """Write a reply as it comes, and count its bytes. Once it has begun, it is not retried."""
+        size = 0
+        with closing(self._send("GET", path, query, stream=True)) as response:
+            try:
+                for chunk in response.iter_bytes(CHUNK):
+                    file.write(chunk)
+                    size += len(chunk)
+            except httpx.RequestError as error:
+                raise Unavailable(f"the download from {self.url} broke off; try again") from error
+        return size
+
     def items(self, path: str, query: Query | None = None) -> Iterator[Any]:
         """A whole list. Each page is fetched when it is reached."""
         page_query = {**(query or {}), "limit": PAGE}
@@ -121,15 +134,24 @@ class Connection:
             sent = self._send(method, path, query, headers=headers, content=body, timeout=timeout)
         return self._json(sent)
 
-    def _send(self, method: str, path: str, query: Query | None, **request: Any) -> httpx.Response:
+    def _send(
+        self, method: str, path: str, query: Query | None, stream: bool = False, **details: Any
+    ) -> httpx.Response:
         """Each try is the same request with the same key, so the server acts on one at most."""
-        params = {name: value for name, value in (query or {}).items() if value is not None}
+        params = {
+            name: value.isoformat() if isinstance(value, datetime) else value
+            for name, value in (query or {}).items()
+            if value is not None
+        }
         retried = 0
         while True:
             may_retry = retried < self.retries
             pause = FIRST_PAUSE * 2 ** min(retried, 10) * _jitter.uniform(0.5, 1)
             try:
-                response = self.http.request(method, path, params=params, **request)
+                request = self.http.build_request(method, path, params=params, **details)
+                response = self.http.send(request, stream=stream)
+                if not response.is_success:
+                    response.read()
             except httpx.RequestError as error:
                 if not may_retry:
                     cause = str(error) or type(error).__name__
@@ -191,6 +213,8 @@ def _to_json(value: Any) -> Any:
     """What `json` does not know: numpy's and pandas's values, ranges, generators and the like."""
     if hasattr(value, "tolist"):
         return value.tolist()
+    if isinstance(value, datetime):
+        return value.isoformat()
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Iterable) and not isinstance(value, bytes):

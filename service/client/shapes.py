@@ -1,6 +1,7 @@
 """The dictionaries that the client sends and gets. The server's /docs explains each field."""
 
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import Any, Literal, NotRequired, Required, SupportsFloat, TypedDict
 
 State = Any  # a string, a number, an array or a dictionary
@@ -8,7 +9,11 @@ Action = Any  # a string or a number
 Json = dict[str, Any]
 
 Algorithm = Literal["td0", "q_learning", "sarsa", "expected_sarsa", "double_q", "fql"]
-DecisionStatus = Literal["pending", "learned", "expired", "void"]
+DecisionStatus = Literal["pending", "waiting", "learned", "expired", "void"]
+DecisionSource = Literal["agent", "explore", "baseline"]
+Source = Literal["batch", "import", "agent", "explore", "baseline", "override"]
+Verdict = Literal["better", "worse", "unclear"]
+Format = Literal["csv", "json", "parquet"]
 RunStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
@@ -22,7 +27,14 @@ class Tuning(TypedDict, total=False):
     replay: int
     rules: Iterable[Mapping[str, Any]]
     decision_ttl: float
+    default_reward: float | None
+    rollout: float
+    caution: float
     frozen: bool
+
+
+class AgentChange(Tuning, total=False):
+    actions: Iterable[Action]
 
 
 class Settings(Tuning, total=False):
@@ -33,6 +45,10 @@ class Settings(Tuning, total=False):
     inference: Literal["vote", "strongest", "blend"]
     policy: Literal["uniform"] | Mapping[str, Any]
     seed: int
+
+
+class AgentOptions(Settings, total=False):
+    algorithm: Algorithm
 
 
 class Result(TypedDict, total=False):
@@ -71,6 +87,9 @@ class AgentInfo(TypedDict):
     policy: str | Json | None
     seed: int
     decision_ttl: float
+    default_reward: float | None
+    rollout: float
+    caution: float
     frozen: bool
     version: int
     updates: int
@@ -128,6 +147,8 @@ class Decision(TypedDict):
     id: str
     action: Action
     probability: float | None
+    source: DecisionSource
+    guess: bool
     version: int
     expires_at: str
     rules: NotRequired[list[FiredRule]]
@@ -136,6 +157,7 @@ class Decision(TypedDict):
 class DecisionRecord(Decision):
     state: State
     status: DecisionStatus
+    outcome: Outcome | None
     created_at: str
 
 
@@ -172,10 +194,14 @@ class Evaluation(TypedDict):
 class Run(TypedDict):
     id: str
     agent: str
+    kind: Literal["train", "relearn"]
     status: RunStatus
     episodes: int
     episodes_done: int
     steps: int
+    transitions: int | None
+    result: str | None
+    snapshot: str | None
     target_return: float | None
     window: int
     mean_return: float | None
@@ -184,6 +210,66 @@ class Run(TypedDict):
     error: str | None
     created_at: str
     finished_at: str | None
+
+
+class Span(TypedDict, total=False):
+    """Some of a journal, with all four ends included. A time needs its zone."""
+
+    from_version: int | None
+    to_version: int | None
+    since: datetime | str | None
+    until: datetime | str | None
+
+
+class Relearn(TypedDict, total=False):
+    without: Iterable[Span]
+    settings: AgentOptions
+    name: str | None
+    method: Literal["fit", "replay"] | None
+    snapshot: str | None
+    partial: bool
+
+
+class MeanReward(TypedDict):
+    count: int
+    mean: float | None
+    standard_error: float | None
+    low: float | None
+    high: float | None
+
+
+class RewardPoint(MeanReward):
+    from_version: int
+    to_version: int
+    since: str
+    until: str
+
+
+class SourceRewards(MeanReward):
+    source: Source
+    points: list[RewardPoint]
+
+
+class Interval(TypedDict):
+    value: float
+    low: float | None
+    high: float | None
+
+
+class RolloutResult(TypedDict):
+    agent: MeanReward
+    baseline: MeanReward
+    gain: Interval
+    verdict: Verdict
+
+
+class Rewards(TypedDict):
+    version: int
+    sources: list[SourceRewards]
+    rollout: RolloutResult | None
+    pending_decisions: int
+    expired_decisions: int
+    trimmed_through: int
 
 
 class ImportOptions(TypedDict, total=False):
@@ -227,6 +313,7 @@ class _Import(TypedDict):
 
 
 class ListedImport(_Import):
+    version: int
     in_fit: int | None
 
 

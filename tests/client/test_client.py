@@ -3,8 +3,10 @@
 import io
 import os
 import secrets
+import socket
 import subprocess
 import sys
+import threading
 from types import SimpleNamespace
 
 import numpy as np
@@ -24,7 +26,7 @@ from service.client import (
     connection,
     shapes,
 )
-from service.schemas import agents, decisions, imports, learning, runs
+from service.schemas import agents, decisions, experience, imports, learning, runs
 from tests.postgres import free_port
 from tests.proxies import LOSE_REPLY, FlakyProxy
 from tests.samples import COMMUTE, DATA, LINE, PLAIN
@@ -209,6 +211,29 @@ def test_only_passing_failures_are_retried(flaky, status, kind, tries):
     assert len(flaky.proxy.seen) == tries
 
 
+def test_a_streamed_export_is_retried_until_it_begins(flaky, tmp_path):
+    flaky.agent.learn(COMMUTE)
+    flaky.proxy.faults += [(503, {}), LOSE_REPLY]
+    flaky.agent.export_experience(to=tmp_path / "log.csv")
+    assert len(pd.read_csv(tmp_path / "log.csv")) == len(COMMUTE)
+
+
+def test_an_export_that_breaks_off_leaves_the_old_file(tmp_path):
+    def send_half(listener):
+        with listener.accept()[0] as peer:
+            peer.recv(65_536)
+            peer.sendall(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nstate\r\n")
+
+    file = tmp_path / "log.csv"
+    file.write_text("precious")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=send_half, args=[listener], daemon=True).start()
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        with Client(url) as client, pytest.raises(Unavailable, match="broke off"):
+            client.agent("any").export_experience(to=file)
+    assert [one.read_text() for one in tmp_path.iterdir()] == ["precious"]
+
+
 def test_no_server():
     url = f"http://127.0.0.1:{free_port()}"
     with Client(url, retries=1) as client, pytest.raises(Unreachable, match=url):
@@ -224,8 +249,10 @@ def test_its_shapes_have_the_fields_of_the_servers_models():
     def fields(kind):
         return set(getattr(kind, "model_fields", None) or kind.__annotations__)
 
-    models = vars(agents) | vars(decisions) | vars(imports) | vars(learning) | vars(runs)
-    shared = [name for name in vars(shapes) if isinstance(models.get(name), type) and name != "Any"]
+    modules = agents, decisions, experience, imports, learning, runs
+    models = {name: one for module in modules for name, one in vars(module).items()}
+    shared = [name for name in vars(shapes) if isinstance(models.get(name), type)]
+    shared = [name for name in shared if name not in ("Any", "datetime")]
     assert {"AgentInfo", "Outcome", "ImportReport", "Run"} <= set(shared)
     for name in shared:
         assert fields(getattr(shapes, name)) == fields(models[name]), name

@@ -4,9 +4,11 @@ The last test reads this file, and fails if there is an option that no call here
 """
 
 import inspect
+import io
 import json
 import secrets
 import socket
+from datetime import UTC, datetime, timedelta
 from typing import Unpack, get_args, get_origin
 
 import pytest
@@ -101,6 +103,75 @@ def test_create_and_change(client):
     agent.delete()
     with pytest.raises(NotFound):
         agent.info()
+
+
+def test_settings_for_going_live(client):
+    def settings(info):
+        return [info[name] for name in ("default_reward", "rollout", "caution", "actions")]
+
+    agent = client.create(
+        unique(), "q_learning", actions=TURNS, default_reward=-1, rollout=0, caution=2
+    )
+    assert settings(agent.info()) == [-1, 0, 2, TURNS]
+    decision = agent.decide("a", baseline_action="right")
+    assert (decision["action"], decision["source"]) == ("right", "baseline")
+
+    changed = agent.change(default_reward=None, rollout=0.5, caution=0, actions=[*TURNS, "back"])
+    assert settings(changed) == [None, 0.5, 0, [*TURNS, "back"]]
+
+
+@pytest.fixture
+def three_batches(client):
+    """Version n has the reward n. The value is the mean reward."""
+    agent = client.create(unique(), "td0", alpha="1/n")
+    for reward in 1, 2, 3:
+        agent.learn([{"state": "a", "reward": reward, "terminated": True}])
+    return agent
+
+
+def test_rewards(three_batches):
+    def curve(rewards):
+        return [point["mean"] for source in rewards["sources"] for point in source["points"]]
+
+    agent, tomorrow = three_batches, datetime.now(UTC) + timedelta(days=1)
+    assert curve(agent.rewards(until=tomorrow)) == [1, 2, 3]
+    assert curve(agent.rewards(points=1)) == [2]
+    assert curve(agent.rewards(from_version=2, to_version=2)) == [2]
+    assert curve(agent.rewards(since=tomorrow)) == []
+
+
+def test_export_experience(three_batches, tmp_path):
+    agent, tomorrow = three_batches, datetime.now(UTC) + timedelta(days=1)
+    second = json.loads(agent.export_experience(format="json", from_version=2, to_version=2))
+    assert [row["reward"] for row in second] == [2]
+    assert json.loads(agent.export_experience("json", since=tomorrow)) == []
+
+    whole, file, path = agent.export_experience(), io.BytesIO(), tmp_path / "log.csv"
+    assert agent.export_experience(to=file, until=tomorrow) == len(whole)
+    agent.export_experience(to=path)
+    assert file.getvalue() == path.read_bytes() == whole
+    with pytest.raises(Invalid, match="since"):
+        agent.export_experience(to=path, since=datetime(2027, 1, 1))
+    assert path.read_bytes() == whole
+
+
+def test_relearn(client, three_batches):
+    def value_after(run):
+        return client.agent(client.wait(run["id"])["result"]).value("a")["value"]
+
+    agent = three_batches
+    assert value_after(agent.relearn(name=unique(), settings={"alpha": 1})) == 3
+    assert value_after(agent.relearn(name=unique(), settings={"alpha": 1}, method="fit")) == 2
+    with pytest.raises(Invalid, match="no experience there"):
+        agent.relearn(without=[{"since": datetime.now(UTC) + timedelta(days=1)}])
+    with pytest.raises(Invalid, match="snapshot"):
+        agent.relearn(snapshot="absent")
+
+    first, again = (
+        agent.relearn(without=[{"from_version": 3}], partial=True, key="undo") for _ in range(2)
+    )
+    assert first["id"] == again["id"]
+    assert value_after(first) == 1.5
 
 
 def test_a_policy_acts_in_its_environment(client):
