@@ -11,8 +11,8 @@ import numpy as np
 
 from service.learning.evidence.agreement import Agreement
 from service.learning.evidence.evaluation import Evaluation, evaluate_logged, evaluate_policy
-from service.learning.evidence.intervals import Interval, uncertainty
-from service.learning.evidence.learners import FOLDS, Learner, Policy
+from service.learning.evidence.intervals import CrossFit, Interval, uncertainty
+from service.learning.evidence.learners import Learner, Policy
 from service.learning.evidence.log import Log
 from service.learning.evidence.propensity import inverse_propensities
 from service.learning.evidence.sampling import deal, find_units
@@ -23,8 +23,8 @@ from service.learning.transitions import Transitions
 
 Verdict = Literal["better", "worse", "unclear"]
 
+FOLDS = 8  # with fewer, each policy is learned from noticeably less than the whole log
 LARGE = 300_000  # transitions; a larger log gets fewer folds, to bound the time
-COVARIANCE = 0.45  # between folds, for each fold, where their policies differ
 ENOUGH_SUPPORT = 0.9
 FEWEST_TRANSITIONS = 30
 
@@ -62,8 +62,8 @@ def estimate_learned(
                 policy = learn_without(rows)
                 choices.ask(policy, rows)
                 others.ask(policy, other_rows)
-    unsettled = COVARIANCE * folds * np.abs(choices.probability - others.probability)
-    return _compare(log, choices, confidence, fixed=False, unsettled=unsettled)
+    cross_fit = CrossFit(folds, np.abs(choices.probability - others.probability))
+    return _compare(log, choices, confidence, cross_fit)
 
 
 def estimate_fixed(
@@ -78,7 +78,7 @@ def estimate_fixed(
     log = Log(transitions, find_units(transitions), features, actions, gamma)
     choices = Agreement(log)
     choices.ask(policy, np.arange(len(log.weight)))
-    return _compare(log, choices, confidence, fixed=True)
+    return _compare(log, choices, confidence, cross_fit=None)
 
 
 def estimate_logged(
@@ -90,14 +90,14 @@ def estimate_logged(
 ) -> Estimate:
     log = Log(transitions, find_units(transitions), features, actions, gamma)
     found = evaluate_logged(log)
-    value = uncertainty(log, found, 0.0, fixed=False).interval(log, confidence)
+    value = uncertainty(log, found).interval(log, confidence)
     support, no_gain = _share(found, np.ones(log.rows)), Interval(0.0, 0.0, 0.0)
     reason = "the policy is the logged one"
     return Estimate(value, value, no_gain, "unclear", support, log.units.episodes, reason)
 
 
 def _compare(
-    log: Log, choices: Agreement, confidence: float, fixed: bool, unsettled: Floats | None = None
+    log: Log, choices: Agreement, confidence: float, cross_fit: CrossFit | None
 ) -> Estimate:
     steps = log.transitions
     inverse = inverse_propensities(steps, log.place, log.actions, steps.probability)
@@ -108,9 +108,10 @@ def _compare(
     support = _share(found, np.minimum(log.mean(choices.tried), 2 * log.mean(importance)))
     untried_steps = np.abs(found.occupancy) @ log.mean(~choices.abstains - choices.tried)
 
-    policy = uncertainty(log, found, max(float(untried_steps), 0.0), fixed, unsettled)
-    logged = uncertainty(log, evaluate_logged(log), 0.0, fixed=False)
-    gain = policy.minus(logged).interval(log, confidence)
+    fixed = cross_fit is None
+    policy = uncertainty(log, found, max(float(untried_steps), 0.0), fixed, cross_fit)
+    logged = uncertainty(log, evaluate_logged(log))
+    gain = policy.gain_over(logged).interval(log, confidence)
     reason = _doubt(log, found, gain, support, abs(logged.value))
     verdict: Verdict = "unclear" if reason else "better" if gain.value > 0 else "worse"
     intervals = policy.interval(log, confidence), logged.interval(log, confidence)
@@ -130,7 +131,7 @@ def _doubt(log: Log, found: Evaluation, gain: Interval, support: float, size: fl
     if found.occupancy[found.unknown].sum() > 1 - ENOUGH_SUPPORT:
         return "the policy often reaches states from which the log does not show what follows"
     if support < ENOUGH_SUPPORT:
-        return f"the log has evidence for only {support:.0%} of the policy's choices"
+        return f"the log has evidence for only {int(100 * support + 1e-6)}% of the policy's choices"
     if max(abs(gain.low), abs(gain.high)) <= 1e-7 * size:
         return "the policy earns the same as the logged one"
     if gain.low <= 0 <= gain.high:

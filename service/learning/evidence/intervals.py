@@ -9,11 +9,27 @@ from service.learning.evidence.log import Log
 from service.learning.evidence.noise import pooled_variance
 from service.learning.jit import Floats
 
+COVARIANCE = 0.4  # between folds, for each fold, where their policies differ
+LEARNING = 0.6  # what the whole log gains there, in standard errors, times √folds
+
 
 class Interval(NamedTuple):
     value: float
     low: float
     high: float
+
+
+class CrossFit(NamedTuple):
+    folds: int
+    disagreement: Floats  # for each transition: how far another fold's policy differs there
+
+
+class Allowance(NamedTuple):
+    """For the errors that cross-fitting adds."""
+
+    variance: float = 0.0  # Each fold's luck also sways the other folds' policies.
+    rivals: float = 0.0  # One of so many other actions may have been lucky in all folds at once.
+    learning: float = 0.0  # The whole log teaches a better policy than a part of it does.
 
 
 class Uncertain(NamedTuple):
@@ -22,20 +38,16 @@ class Uncertain(NamedTuple):
     value: float
     influence: Floats  # for each unit: what one repeat of it adds to the value
     unseen: Floats  # for each transition: the standard deviation that its cell has yet to show
-    shared: float  # the variance that comes of folds being each other's training data
-    rivals: float  # the actions whose luck might have been mistaken for the policy's value
     stranded: float  # how far the states that are never left might move the value
     untried: float  # and the actions that were never logged
+    allowance: Allowance
 
-    def minus(self, other: "Uncertain") -> "Uncertain":
-        return Uncertain(
-            self.value - other.value,
-            self.influence - other.influence,
-            self.unseen - other.unseen,
-            self.shared + other.shared,
-            self.rivals + other.rivals,
-            abs(self.stranded - other.stranded),
-            self.untried + other.untried,
+    def gain_over(self, logged: "Uncertain") -> "Uncertain":
+        return self._replace(
+            value=self.value - logged.value,
+            influence=self.influence - logged.influence,
+            unseen=self.unseen - logged.unseen,
+            stranded=abs(self.stranded - logged.stranded),
         )
 
     def interval(self, log: Log, confidence: float) -> Interval:
@@ -45,56 +57,64 @@ class Uncertain(NamedTuple):
         scale = max(np.abs(self.influence).max(), np.abs(self.unseen).max()) or 1.0
         squares, repeats = (self.influence / scale) ** 2, log.units.repeats
         variance = repeats @ squares + log.weight @ (self.unseen / scale) ** 2
-        kurtosis = repeats @ squares**2
-        freedom = max(2 * variance**2 / kurtosis, 2) if kurtosis > 0 else np.inf
-        tails = (1 - confidence) / 2 / np.array([1 + self.rivals, 1])  # Bonferroni's correction
-        errors = -stdtrit(freedom, tails) * np.sqrt(scale**2 * variance + self.shared)
-        below, above = np.hypot(errors, self.stranded + self.untried) + 1e-8 * abs(self.value)
-        return Interval(self.value, float(self.value - below), float(self.value + above))
+        fourth_moment = repeats @ squares**2
+        freedom = max(2 * variance**2 / fourth_moment, 2) if fourth_moment > 0 else np.inf
+        shared, rivals, learning = self.allowance
+        tails = (1 - confidence) / 2 / np.array([1 + rivals, 1])  # Bonferroni's correction
+        errors = -stdtrit(freedom, tails) * np.sqrt(scale**2 * variance + shared)
+        rounding = 1e-8 * abs(self.value)
+        below, above = np.hypot(errors, self.stranded + self.untried) + rounding
+        return Interval(self.value, float(self.value - below), float(self.value + above + learning))
 
 
 def uncertainty(
-    log: Log, found: Evaluation, untried_steps: float, fixed: bool, unsettled: Floats | None = None
+    log: Log,
+    found: Evaluation,
+    untried_steps: float = 0.0,
+    fixed: bool = False,
+    cross_fit: CrossFit | None = None,
 ) -> Uncertain:
-    """`fixed` says that the weights undo any luck in how often each action was logged.
-
-    `unsettled` is for a cross-fitted policy: the share by which each transition's variance is
-    raised, because its luck also sways the policies of the other folds.
-    """
+    """For a `fixed` policy, the weights undo any luck in how often each action was logged."""
     cell, weight, error = log.cell, log.weight, found.td_error
     visits = np.bincount(cell, weight)
     logged = np.flatnonzero(visits)
-    divisor = np.where(visits > 0, visits, 1)
+    divisor = np.where(visits > 0, visits, 1.0)
     advantage = np.bincount(cell, weight * error) / divisor
     centred = error - advantage[cell]
     scatter = np.bincount(cell, weight * centred**2).astype(np.float64)
-    shown = scatter / divisor + (0 if fixed else advantage**2)
     freedom = np.maximum(visits[logged] - 1, 0)
-    expected = np.zeros_like(shown)
-    expected[logged] = pooled_variance(scatter[logged], freedom, logged // log.actions)
-    unseen = np.sqrt(np.maximum(expected - shown, 0))
+    variance = np.zeros_like(scatter)
+    variance[logged] = pooled_variance(scatter[logged], freedom, logged // log.actions)
+    shown = scatter / divisor + (0 if fixed else advantage**2)
 
-    units = log.units
     moved = found.leverage * (centred if fixed else error)
-    moved[units.first_rows] += found.start_influence
+    moved[log.units.first_rows] += found.start_influence
     known = found.values[~found.unknown]
     spread = max(np.ptp(known), np.abs(known).max()) / 2 if len(known) else 0.0
-    differences = advantage[logged] ** 2 - expected[logged] / visits[logged]
+    mean_square_advantage = max((advantage**2 - variance / divisor)[logged].mean(), 0)
     return Uncertain(
         found.value,
-        influence=np.bincount(units.of_row, moved).astype(np.float64),
-        unseen=found.leverage * unseen[cell],
-        shared=0.0
-        if unsettled is None
-        else float(weight * unsettled @ (found.leverage**2 * expected[cell])),
-        rivals=0.0 if unsettled is None else _rivals(log, found),
+        influence=np.bincount(log.units.of_row, moved).astype(np.float64),
+        unseen=found.leverage * np.sqrt(np.maximum(variance - shown, 0))[cell],
         stranded=float(np.abs(found.occupancy[found.unknown]).sum() * spread),
-        untried=untried_steps * float(np.sqrt(max(differences.mean(), 0))),
+        untried=untried_steps * float(np.sqrt(mean_square_advantage)),
+        allowance=_allow(log, found, cross_fit, variance, divisor) if cross_fit else Allowance(),
     )
 
 
-def _rivals(log: Log, found: Evaluation) -> float:
-    """An action may be lucky in all folds at once. That matters if few states make the estimate."""
+def _allow(
+    log: Log, found: Evaluation, cross_fit: CrossFit, variance: Floats, visits: Floats
+) -> Allowance:
+    """`variance` and `visits` are by cell."""
+    rows = np.flatnonzero(cross_fit.disagreement)
+    unsettled = log.weight[rows] * cross_fit.disagreement[rows]
+    cell, leverage = log.cell[rows], np.abs(found.leverage[rows])
+    at_stake = unsettled @ (leverage * np.sqrt(variance[cell] / visits[cell]))
+    # Rivals count only so far as a few states make the whole variance.
     share = np.where(found.unknown, 0, found.occupancy**2 / np.maximum(log.visits, 1))
     others = np.maximum(np.count_nonzero(log.action_visits, axis=1) - 1, 0)
-    return float(others @ (share / (share.sum() or 1)) ** 2)
+    return Allowance(
+        variance=float(COVARIANCE * cross_fit.folds * unsettled @ (leverage**2 * variance[cell])),
+        rivals=float(others @ (share / (share.sum() or 1)) ** 2),
+        learning=float(LEARNING * at_stake / np.sqrt(cross_fit.folds)),
+    )

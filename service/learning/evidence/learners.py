@@ -24,9 +24,6 @@ from service.learning.transitions import Transitions
 Policy: TypeAlias = Callable[[NDArray[Any]], Floats]
 
 
-FOLDS = 5
-
-
 class Learner(NamedTuple):
     """`prepare` takes a log, and gives a function that learns from all but the given rows."""
 
@@ -63,7 +60,7 @@ def table_learner(states: int, actions: int, gamma: float, caution: float = 1.0)
 
         return learn_without
 
-    return Learner(prepare, folds_if_large=FOLDS)
+    return Learner(prepare, folds_if_large=5)
 
 
 def rule_learner(

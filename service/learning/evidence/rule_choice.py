@@ -29,11 +29,8 @@ class RuleChoice(NamedTuple):
 @np.errstate(all="ignore")
 def choose_by_rules(model: RuleModel, caution: float) -> RuleChoice:
     averaged = model.equations.averaged()
-    for pull in (*PULLS, AVERAGING):
-        if (choice := _iterate(model, CAUTION * caution, averaged, pull)) is not None:
-            break
-    assert choice is not None
-    return choice
+    attempts = (_iterate(model, CAUTION * caution, averaged, pull) for pull in (*PULLS, AVERAGING))
+    return next(choice for choice in attempts if choice is not None)
 
 
 def _iterate(model: RuleModel, caution: float, averaged: Floats, pull: float) -> RuleChoice | None:
@@ -59,10 +56,9 @@ def _iterate(model: RuleModel, caution: float, averaged: Floats, pull: float) ->
         source = equations.stand_ins(values - penalty)
         scores = _scores(model, values - penalty, eligible, variance)
 
-    bounded = np.abs(values).max() <= GROWTH * max(
-        np.abs(averaged).max(), np.abs(equations.reward).max()
-    )
-    if pull < AVERAGING and not (bounded and np.isfinite(improved).all()):
+    size = max(np.abs(averaged).max(), np.abs(equations.reward).max())
+    settled = np.isfinite(improved).all() and np.abs(values).max() <= GROWTH * size
+    if not settled and pull < AVERAGING:
         return None
     return RuleChoice(scores, source, eligible, variance, estimate, blurred=pull > PULLS[0])
 
@@ -70,9 +66,8 @@ def _iterate(model: RuleModel, caution: float, averaged: Floats, pull: float) ->
 def _scores(model: RuleModel, score: Floats, eligible: Bools, variance: Floats) -> Floats:
     """Rules × actions. What is too rare, or was never logged, comes last in its rule."""
     equations, pairs = model.equations, model.pairs
-    margin = np.sqrt(pairs.total(model.logged_policy * variance)) + 1e-9 * (
-        np.abs(score).max() or 1
-    )
+    rounding = 1e-9 * (np.abs(score).max() or 1)
+    margin = np.sqrt(pairs.total(model.logged_policy * variance)) + rounding
     lowest = equations.table(np.where(eligible, score, np.inf), np.inf).min(axis=1)
     last = np.where(np.isfinite(lowest), lowest - margin, score.min())
     score = np.where(eligible, score, np.minimum(score, last[pairs.state]))
