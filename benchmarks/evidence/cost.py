@@ -20,8 +20,9 @@ def cost(seeds: range) -> None:
     seed, inventory = seeds.start, problems.inventory(0.95)
     _table("ICU-Sepsis", problems.sepsis().log(108_000, seed), 713, 25, 1.0)
     _table("Inventory", inventory.log(1_000, seed), 310, 10, 0.95)
-    for states, rows in (20_000, 1_000_000), (1_000_000, 3_000_000):
-        _table(f"{states:,} states", _random_log(states, rows, seed), states, 4, 0.95)
+    _table("20,000 states", _random_log(20_000, 1_000_000, seed), 20_000, 4, 0.95)
+    arguments = _random_log(1_000_000, 3_000_000, seed), 1_000_000, 4, 0.95
+    _compare("A million states", [fit_table, cautious_table], arguments)
 
     rules = Rules(inventory, (31, 10))
     arguments = rules.as_points(inventory.log(1_000, seed)), *rules.shape

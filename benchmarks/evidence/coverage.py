@@ -14,7 +14,8 @@ COLUMNS = "`td0`", "Fit", "Best", "Its gain", "Logged", "Fixed", "Wrong `better`
 
 
 def coverage(seeds: range) -> None:
-    seeds = range(seeds.start, seeds.start + LOGS_PER_SEED * len(seeds))
+    """The slowest problems, marked †, get one log for each seed."""
+    few_seeds, seeds = seeds, range(seeds.start, seeds.start + LOGS_PER_SEED * len(seeds))
     print_heading("Problem", "Episodes", *COLUMNS)
     for name, agent, episodes in [
         ("Tangle", Table(problems.tangle()), 300),
@@ -31,9 +32,13 @@ def coverage(seeds: range) -> None:
         ("Marketing, 5 × 5 rules", Rules(problems.marketing(), (12, 5), 5), 2_000),
         ("Machine*, 9 rules", Rules(problems.machine(), (20,)), 100),
         ("Queue*, 9 rules", Rules(problems.queue(), (41,)), 50),
-        ("ICU-Sepsis", Table(problems.sepsis()), 10_000),
     ]:
         print_row([name, f"{episodes:,}", *shares(agent, episodes, seeds)])
+    for name, agent, episodes in [
+        ("ICU-Sepsis", Table(problems.sepsis()), 10_000),
+        ("Inventory, 9 × 9 rules", Rules(problems.inventory(0.95), (31, 10)), 100),
+    ]:
+        print_row([f"{name}†", f"{episodes:,}", *shares(agent, episodes, few_seeds)])
 
 
 def shares(agent: Table | Rules, episodes: int, seeds: range) -> list[str]:

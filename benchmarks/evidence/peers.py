@@ -19,7 +19,7 @@ from service.learning.transitions import Transitions
 
 HERE = Path(__file__).parent
 THRESHOLDS = (5, 10, 20, 50, 100)
-NEURAL_SEEDS = 3
+NEURAL_STRIDE = 20  # d3rlpy is slow, so it gets one seed in so many
 SECOND_LOG = 1_000_000  # added to a seed
 
 
@@ -59,7 +59,7 @@ def neural_peers(seeds: range) -> None:
         ("Inventory", problems.inventory(0.95), 100),
         ("Marketing", problems.marketing(), 5_000),
     ]:
-        results = [_beside_d3rlpy(problem, episodes, seed) for seed in seeds[:NEURAL_SEEDS]]
+        results = [_beside_d3rlpy(problem, episodes, seed) for seed in seeds[::NEURAL_STRIDE]]
         ours, *cql, error, fqe, fit, cql_fit, estimate, fqe_estimate = np.median(results, axis=0)
         pairs = [f"{ours:.4g}, {max(cql):.4g}", f"{error:.2g}, {fqe:.2g}"]
         pairs += [f"{fit:.2f}, {cql_fit:.0f}", f"{estimate:.2f}, {fqe_estimate:.0f}"]
