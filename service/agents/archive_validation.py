@@ -9,7 +9,7 @@ from service.agents.lifecycle import Draft
 from service.formats import archive
 from service.formats.provenance import Provenance
 from service.learning import open_episodes, replay_memory, td_errors
-from service.learning.checkpoint import Checkpoint
+from service.learning.checkpoint import PENALTY, STANDARD_ERROR, Checkpoint
 from service.learning.jit import Arrays
 from service.learning.learner_spec import MEMORY_BYTES
 from service.learning.planning.mdp import Mdp
@@ -83,6 +83,8 @@ def _check_counters(spec: AgentSpec, counters: dict[str, Any], rows: int) -> Non
     for name, blank in spec.learner.blank_counters().items():
         if name == "cell_arrays":
             require(counters[name] == blank)
+        elif name == "holds_fit":
+            require(type(counters[name]) is bool and (counters[name] or not counters["doubt"]))
         else:
             require(np.shape(counters[name]) == np.shape(blank))
             require(np.isfinite(np.array(counters[name], np.float64)))
@@ -111,8 +113,12 @@ def _check_table(
     else:
         require(spec.space.labels(states.number) == states.label)
 
-    for column in cells.action, cells.value, cells.visits, *cells.extra.values():
-        require(column.shape == (len(cells.state),) and np.isfinite(column).all())
+    of_fit = {STANDARD_ERROR, PENALTY} if checkpoint.counters["holds_fit"] else set()
+    require(not len(cells.state) or cells.extra.keys() == of_fit | set(spec.algorithm.arrays))
+    basic = {"action": cells.action, "value": cells.value, "visits": cells.visits}
+    for name, column in {**basic, **cells.extra}.items():
+        is_sound = np.isfinite(column) | (np.isnan(column) & (name == STANDARD_ERROR))
+        require(column.shape == (len(cells.state),) and is_sound.all())
     require(np.isin(cells.state, states.number) & (cells.visits >= 0))
     _require_within(cells.action, 0, spec.columns)
     require(np.diff(cells.state * spec.columns + cells.action) > 0)

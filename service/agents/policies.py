@@ -28,7 +28,8 @@ def _uniform(_state: Any, allowed: Bools) -> Floats:
     return np.where(allowed, 1 / np.count_nonzero(allowed), 0.0)
 
 
-def _of_table(spec: AgentSpec, table: dict[str, Any]) -> Behaviour:
+def table_lines(spec: AgentSpec, table: dict[str, Any]) -> dict[Any, Floats]:
+    """The probabilities of the actions, by a state's label or by the row of its bins."""
     space, lines = spec.space, {}
     if space.is_fuzzy:
         raise Invalid("needs states that are labels or bins; name an `agent`", "policy.table")
@@ -41,6 +42,11 @@ def _of_table(spec: AgentSpec, table: dict[str, Any]) -> Behaviour:
         if not space.is_labelled and (row := space.row(state)) is None:
             raise Invalid("is not a list of bin numbers, such as [3,0]", field)
         lines[label(state, field) if space.is_labelled else row] = line
+    return lines
+
+
+def _of_table(spec: AgentSpec, table: dict[str, Any]) -> Behaviour:
+    space, lines = spec.space, table_lines(spec, table)
 
     def policy(state: Any, allowed: Bools) -> Floats:
         key = label(state) if space.is_labelled else space.features.fire(np.array([state]))[0][0, 0]

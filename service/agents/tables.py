@@ -10,7 +10,9 @@ from service.agents import lifecycle
 from service.errors import Conflict, Invalid
 from service.formats.provenance import Provenance
 from service.formats.tables import TableFile, read_table, write_csv, write_json, write_parquet
-from service.learning.checkpoint import Cells, Checkpoint, States
+from service.learning.checkpoint import PENALTY, STANDARD_ERROR, Cells, Checkpoint, States
+from service.learning.evidence.cells import doubt_for
+from service.learning.jit import Floats
 from service.runtime.idempotency import IdempotencyKey
 from service.runtime.loaded_agent import POLICY_ATTACHMENT
 from service.runtime.store import Store
@@ -51,6 +53,10 @@ class SeenAgent(NamedTuple):
         if not (space.is_labelled or space.is_fuzzy):
             rows = np.unique(cells.state)
             checkpoint.states = States(rows, space.labels(rows))
+        if PENALTY in cells.extra:
+            is_cautious = self.spec.config.caution > 0 and not self.spec.predicts
+            doubt = doubt_for(cells.value) if is_cautious or cells.extra[PENALTY].any() else 0.0
+            checkpoint.counters |= {"holds_fit": True, "doubt": doubt}
         if updates:
             checkpoint.counters |= {"updates": updates, "unmeasured": updates, "warm_up_left": 0}
         return checkpoint
@@ -90,20 +96,29 @@ def _values(store: Store, name: str) -> tuple[TableFile, AgentSpec, int]:
         counters, tried_only = agents.counters(connection, agent_row.id)
         states, cells = (
             checkpoints.read_states(connection, agent_row.id),
-            checkpoints.read_cells(connection, agent_row.id),
+            checkpoints.read_cells(connection, agent_row.id, counters),
         )
     spec = AgentSpec(config)
     if spec.space.is_fuzzy:
-        shape = spec.space.features.rows, spec.columns
-        value, visits = np.full(shape, float(counters["initial_value"])), np.zeros(shape)
-        value[cells.state, cells.action], visits[cells.state, cells.action] = (
-            cells.value,
-            cells.visits,
-        )
-        rule, action = np.indices(shape).reshape(2, -1)
-        cells = Cells(rule, action, value.ravel(), visits.ravel())
+        cells = _every_cell(spec, cells, float(counters["initial_value"]))
     cells = cells._replace(state=np.searchsorted(states.number, cells.state))
     return TableFile(list(states.label), cells, tried_only), spec, agent_row.version
+
+
+def _every_cell(spec: AgentSpec, cells: Cells, initial_value: float) -> Cells:
+    shape = spec.space.features.rows, spec.columns
+
+    def filled(listed: Floats, otherwise: float) -> Floats:
+        table = np.full(shape, otherwise)
+        table[cells.state, cells.action] = listed
+        return table.ravel()
+
+    unlisted = {STANDARD_ERROR: np.nan, PENALTY: 0.0}
+    extra = {
+        name: filled(cells.extra[name], unlisted[name]) for name in unlisted.keys() & cells.extra
+    }
+    rule, action = np.indices(shape).reshape(2, -1)
+    return Cells(rule, action, filled(cells.value, initial_value), filled(cells.visits, 0.0), extra)
 
 
 def load(
@@ -136,7 +151,8 @@ def load(
         counters, as_before = agents.counters(connection, agent_row.id)
         if counters["updates"] and not len(cells.state):
             raise Invalid("holds no values, and would erase what the agent has learned", "body")
-        wishes = tried_only, values.tried_only, as_before
+        is_fit = checkpoint.counters["holds_fit"]
+        wishes = tried_only, values.tried_only, is_fit or as_before
         checkpoint.tried_only = next(wish for wish in wishes if wish is not None)
         provenance = lifecycle.provenance_of(connection, agent_row).changed(fit=None, replayed=[])
         version = install(connection, agent_row, checkpoint, provenance)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from service.learning.acting import StateValues, state_values
+from service.learning.checkpoint import PENALTY, STANDARD_ERROR
 from service.learning.experts import NO_ADVICE
 from service.learning.jit import Floats
 from service.learning.policy import VOTE, Policy
@@ -19,76 +20,110 @@ from service.storage.checkpoints import Excerpt
 
 Rows = NDArray[np.integer[Any]]  # numbers of an agent's rows; -1 for a state that has none
 
+_NO_PENALTIES = np.empty((0, 0))
+
 
 class TableSlice(NamedTuple):
     spec: AgentSpec
     rows: Rows  # in order: which of the agent's rows the policy's table has
     policy: Policy
+    errors: Floats | None = None  # for each cell, if the agent holds a fit
 
     @classmethod
     def of_excerpt(cls, spec: AgentSpec, excerpt: Excerpt, wanted: Rows) -> Self:
         rows, cells = np.unique(wanted), excerpt.cells
-        q = np.full((len(rows), spec.columns), excerpt.initial_value, np.float64)
-        visits = np.zeros(q.shape)
         at = rows.searchsorted(cells.state), cells.action
-        q[at], visits[at] = cells.value, cells.visits
-        return cls._of(spec, rows, Table(q, visits, excerpt.tried_only), excerpt.ceiling)
+
+        def filled(listed: Floats, otherwise: float) -> Floats:
+            array = np.full((len(rows), spec.columns), otherwise, np.float64)
+            array[at] = listed
+            return array
+
+        q, visits = filled(cells.value, excerpt.initial_value), filled(cells.visits, 0)
+        penalty, errors = _NO_PENALTIES, None
+        if excerpt.holds_fit:
+            penalty = filled(cells.extra[PENALTY], 0)
+            errors = filled(cells.extra[STANDARD_ERROR], np.nan)
+        table = Table(q, visits, penalty, excerpt.tried_only)
+        return cls(spec, rows, _reading(spec, table, excerpt.ceiling, rows), errors)
 
     @classmethod
     def of_policy(cls, spec: AgentSpec, whole: Policy, wanted: Rows) -> Self:
+        """A learner has no standard errors."""
         rows, table = np.unique(wanted), whole.table
-        part = Table(table.q[rows], table.visits[rows], table.tried_only)
-        return cls._of(spec, rows, part, whole.advice.ceiling[0])
-
-    @classmethod
-    def _of(cls, spec: AgentSpec, rows: Rows, table: Table, ceiling: float) -> Self:
-        if not spec.space.is_fuzzy:  # A table's untouched initial values are never recommended.
-            table = table._replace(tried_only=True)
-        return cls(spec, rows, spec.learner.policy(table, ceiling, rows))
+        penalty = table.penalty[rows] if len(table.penalty) else _NO_PENALTIES
+        part = Table(table.q[rows], table.visits[rows], penalty, table.tried_only)
+        return cls(spec, rows, _reading(spec, part, whole.advice.ceiling[0], rows))
 
     def at(self, rows: Rows, weights: Floats, policy: Policy | None = None) -> StateValues:
         """Of the states that touch these lines of `rows` with these `weights`."""
         positions = self.rows.searchsorted(rows).astype(np.uint32)
-        found = state_values(policy or self.policy, positions, weights)
-        if self.spec.space.is_fuzzy:  # After a fit, an untried action has only a stand-in.
-            np.minimum(found.action_values, found.value[:, None], out=found.action_values)
-        return found
+        return state_values(policy or self.policy, positions, weights)
 
     def values(
         self, states: Sequence[Any], rows: Rows, weights: Floats, version: int
     ) -> list[Json]:
         """A `Value` for each state."""
-        spec, is_fuzzy = self.spec, self.spec.space.is_fuzzy
-        found = (column.tolist() for column in self.at(rows, weights))
-        results = []
-        for state, value, best, amount, action_values, action_visits in zip(
-            states, *found, strict=True
-        ):
-            visits = sum(action_visits, 0.0)
-            has_best = not spec.predicts and (is_fuzzy or visits > 0)
-            results.append(
-                {
-                    "state": state,
-                    "value": value,
-                    "visits": int(visits) if visits.is_integer() and not is_fuzzy else visits,
-                    "action_values": self._by_action(action_values),
-                    "best_action": spec.shown_action(best, amount) if has_best else None,
-                    "version": version,
-                }
-            )
+        spec, found = self.spec, self.at(rows, weights)
+        results = self._numbers(states, found, rows, weights)
+        choices = zip(results, found.best_action.tolist(), found.amount.tolist(), strict=True)
+        for result, best, amount in choices:
+            has_best = not spec.predicts and (spec.space.is_fuzzy or result["visits"] > 0)
+            result["best_action"] = spec.shown_action(best, amount) if has_best else None
+            result["version"] = version
+            if not spec.space.is_fuzzy and result["visits"].is_integer():
+                result["visits"] = int(result["visits"])
         return results
+
+    def _numbers(
+        self, states: Sequence[Any], found: StateValues, rows: Rows, weights: Floats
+    ) -> list[Json]:
+        """The fields that a `Value` and a `TableRow` share."""
+        value, action_values = found.value, found.action_values
+        errors: list[Any] = [None] * len(states)
+        action_errors: list[Any] = [[None] * self.spec.columns] * len(states)
+        if self.errors is not None:
+            # The value is that of following `best_action`, which an expert may have chosen.
+            each = np.arange(len(states))
+            is_own = (found.action_visits[each, found.best_action] > 0) & (not self.spec.blends)
+            valued = np.where(is_own, found.best_action, found.valued_action)
+            by_action = _errors_at(self.errors, self.rows.searchsorted(rows), weights)
+            value, errors = action_values[each, valued], _or_none(by_action[each, valued]).tolist()
+            action_values = _or_none(np.where(found.action_visits > 0, action_values, np.nan))
+            action_errors = _or_none(by_action).tolist()
+        elif self.spec.space.is_fuzzy:  # Where only tried actions count, the others may not win.
+            action_values = np.minimum(action_values, value[:, None])
+
+        columns = value.tolist(), errors, action_values.tolist(), found.action_visits.tolist()
+        return [
+            {
+                "state": state,
+                "value": value,
+                "standard_error": error,
+                "visits": sum(visits, 0.0),
+                "action_values": self._by_action(values),
+                "action_visits": self._by_action(visits),
+                "action_errors": self._by_action(errors_by_action),
+            }
+            for state, value, error, values, visits, errors_by_action in zip(
+                states, *columns, action_errors, strict=True
+            )
+        ]
 
     def fired(self, rows: Rows, weights: Floats) -> list[Json]:
         """A `FiredRule` for each rule that one state touches, the strongest first."""
         order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         rules, table = rows[order].tolist(), self.policy.table
+        q = table.q
+        if self.errors is not None:
+            q = _or_none(np.where(table.visits > 0, q, np.nan))
         conditions, positions = self.spec.space.labels(rules), self.rows.searchsorted(rules)
         return [
             {
                 "rule": rule,
                 "condition": condition,
                 "strength": float(strength),
-                "action_values": self._by_action(table.q[position].tolist()),
+                "action_values": self._by_action(q[position].tolist()),
                 "visits": float(table.visits[position].sum()),
             }
             for rule, condition, strength, position in zip(
@@ -100,22 +135,10 @@ class TableSlice(NamedTuple):
         """A `TableRow` for each row, judged by itself."""
         alone = self.rows.reshape(-1, 1)
         found = self.at(alone, np.ones(alone.shape), self.policy._replace(inference=VOTE))
-        results = []
-        for i, (text, value, best, _, action_values, action_visits) in enumerate(
-            zip(texts, *(column.tolist() for column in found), strict=True)
-        ):
-            visits = sum(action_visits, 0.0)
-            has_best = not self.spec.predicts and (visits > 0 or self._advised(i) is not None)
-            results.append(
-                {
-                    "state": text,
-                    "value": value,
-                    "visits": visits,
-                    "action_values": self._by_action(action_values),
-                    "action_visits": self._by_action(action_visits),
-                    "best_action": self.spec.actions.declared[best] if has_best else None,
-                }
-            )
+        results = self._numbers(texts, found, alone, np.ones(alone.shape))
+        for i, (result, best) in enumerate(zip(results, found.best_action.tolist(), strict=True)):
+            has_best = not self.spec.predicts and (result["visits"] > 0 or self._is_advised(i))
+            result["best_action"] = self.spec.actions.declared[best] if has_best else None
         return results
 
     def sentences(self, conditions: Sequence[str]) -> list[Json]:
@@ -144,11 +167,14 @@ class TableSlice(NamedTuple):
         is_positive = not isinstance(action, str) and action > 0
         return f"+{label(action)}" if signed and is_positive else label(action)
 
-    def _advised(self, position: int) -> Any:
+    def _is_advised(self, position: int) -> bool:
         advice = self.policy.advice.actions
-        if len(advice) and advice[position] != NO_ADVICE:
-            return self.spec.actions.declared[advice[position]]
-        return None
+        return bool(len(advice) and advice[position] != NO_ADVICE)
+
+    def _advised(self, position: int) -> Any:
+        if not self._is_advised(position):
+            return None
+        return self.spec.actions.declared[self.policy.advice.actions[position]]
 
     def _by_action(self, numbers: Sequence[Any]) -> dict[str, Any]:
         if self.spec.predicts:
@@ -156,10 +182,30 @@ class TableSlice(NamedTuple):
         return dict(zip(self.spec.actions.labels, numbers, strict=True))
 
 
+def _reading(spec: AgentSpec, table: Table, ceiling: float, rows: Rows) -> Policy:
+    if not spec.space.is_fuzzy:  # A table's untouched initial values are never recommended.
+        table = table._replace(tried_only=True)
+    return spec.learner.policy(table, ceiling, rows)
+
+
+def _errors_at(errors: Floats, positions: Rows, weights: Floats) -> Floats:
+    """States × actions: the weighted mean of the cells' errors, if most of the weight has one."""
+    total = np.zeros((len(positions), errors.shape[1]))
+    known = np.zeros(total.shape)
+    for position, weight in zip(positions.T, weights.T, strict=True):
+        total += weight[:, None] * np.nan_to_num(errors[position])
+        known += weight[:, None] * ~np.isnan(errors[position])
+    return np.asarray(np.divide(total, known, out=np.full_like(total, np.nan), where=known > 0.5))
+
+
+def _or_none(numbers: Floats) -> NDArray[Any]:
+    return np.where(np.isnan(numbers), np.array(None), numbers)
+
+
 def _margin(row: Json) -> float | None:
     """How far the best action's value is above the best other's."""
-    others = dict(row["action_values"])
-    if row["best_action"] is None or len(others) < 2:
+    others = {text: value for text, value in row["action_values"].items() if value is not None}
+    if row["best_action"] is None or label(row["best_action"]) not in others or len(others) < 2:
         return None
     own = others.pop(label(row["best_action"]))
     return float(min(max(own - max(others.values()), -LARGEST), LARGEST))

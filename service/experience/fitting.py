@@ -7,11 +7,16 @@ import numpy as np
 
 from service.agents.tables import SeenAgent
 from service.errors import Invalid, TooLarge, quoted
-from service.learning.checkpoint import Cells, Checkpoint
-from service.learning.planning.fit import fit_table
-from service.learning.planning.fuzzy_fit import TooManyTransitions, fit_rules
+from service.learning import replay_memory
+from service.learning.checkpoint import PENALTY, STANDARD_ERROR, Cells, Checkpoint
+from service.learning.evidence.cells import CautiousCells
+from service.learning.evidence.rules import cautious_rules
+from service.learning.evidence.table import cautious_table
+from service.learning.planning.fuzzy_fit import TooManyTransitions
+from service.learning.planning.restricted import TooManyMasks
 from service.learning.planning.solver import Unsolvable
 from service.learning.transitions import Transitions, concatenate
+from service.spec.agent_spec import AgentSpec
 
 
 def fit(target: SeenAgent, logs: Sequence[Transitions], warnings: list[str]) -> Checkpoint:
@@ -19,56 +24,74 @@ def fit(target: SeenAgent, logs: Sequence[Transitions], warnings: list[str]) -> 
     spec, space = target.spec, target.spec.space
     if not any(len(log) for log in logs):
         return target.checkpoint(target.first_states, Cells(), updates=0)
-    steps = _pooled(logs, target.first_states)
-    labels = steps.labels
-    spec.check_room(len(labels))
-
-    def named(row: int) -> str:
-        return quoted(labels[row] if space.is_labelled else space.labels([row])[0])
-
-    gamma, actions = spec.config.gamma, spec.columns
+    pooled = _pooled(logs, target.first_states)
+    spec.check_room(len(pooled.labels))
     try:
-        if space.is_fuzzy:
-            cells, blurred = fit_rules(
-                steps, space.features, actions, gamma, not spec.learner.picks
-            )
-            if blurred:
-                warnings.append(
-                    "the fit was smoothed to settle; more rows or fewer sets sharpen it"
-                )
-        else:
-            by_row = steps if space.is_labelled else _in_bins(target, steps)
-            cells = fit_table(by_row, len(labels) or space.features.rows, actions, gamma)
-            dead_end = np.zeros(len(labels) or space.features.rows, np.bool_)
-            dead_end[by_row.next_state] = True
-            dead_end[cells.state] = False
-            if dead_end.any():
-                warnings.append(
-                    f"{dead_end.sum():,} states, such as {named(int(dead_end.argmax()))}, "
-                    "are reached but never left, and so count as 0"
-                )
+        found = (_fit_rules if space.is_fuzzy else _fit_table)(spec, pooled, warnings)
     except TooManyTransitions as error:
         detail = f"this rule base can be fitted to {error.most:,} transitions; import fewer"
         raise TooLarge(detail) from None
+    except TooManyMasks:
+        raise TooLarge("the logs have too many different masks to fit; use method=replay") from None
     except Unsolvable as error:
         mend = "PATCH the agent with a lower gamma, or say which rows end an episode"
-        detail = f"{named(error.state)} {error.reason}; {mend}"
+        detail = f"{_named(spec, pooled, error.state)} {error.reason}; {mend}"
         raise Invalid(f"the logs have no finite solution: {detail}") from None
 
-    checkpoint = target.checkpoint(labels, cells, updates=len(steps.reward))
+    evidence = {STANDARD_ERROR: found.standard_error, PENALTY: found.penalty}
+    cells = Cells(found.state, found.action, found.value, found.visits, evidence)
+    checkpoint = target.checkpoint(pooled.labels, cells, updates=len(pooled))
     checkpoint.tried_only = True
-    checkpoint.counters["episodes"] = int((steps.terminated | steps.truncated).sum())
+    checkpoint.counters["episodes"] = int((pooled.terminated | pooled.truncated).sum())
     if space.names:
-        beyond = (steps.state < space.features.grid.low) | (steps.state > space.features.grid.high)
+        grid = space.features.grid
+        beyond = (pooled.state < grid.low) | (pooled.state > grid.high)
         checkpoint.counters["out_of_range"] = beyond.sum(axis=0).tolist()
+    if spec.config.replay:
+        _fill_memory(spec, checkpoint, pooled)
     return checkpoint
 
 
-def _in_bins(target: SeenAgent, steps: Transitions) -> Transitions:
-    here, there = (
-        target.spec.space.features.fire(points)[0] for points in (steps.state, steps.next_state)
+def _fit_rules(spec: AgentSpec, pooled: Transitions, warnings: list[str]) -> CautiousCells:
+    config, votes = spec.config, not spec.learner.picks
+    cells, blurred = cautious_rules(
+        pooled, spec.space.features, spec.columns, config.gamma, votes, config.caution
     )
-    return steps.with_columns(state=here[:, 0], next_state=there[:, 0])
+    if blurred:
+        warnings.append("the fit was smoothed to settle; more rows or fewer sets sharpen it")
+    return cells
+
+
+def _fit_table(spec: AgentSpec, pooled: Transitions, warnings: list[str]) -> CautiousCells:
+    transitions, rows = by_row(spec, pooled), len(pooled.labels) or spec.space.features.rows
+    cells = cautious_table(transitions, rows, spec.columns, spec.config.gamma, spec.config.caution)
+    dead_end = np.zeros(rows, np.bool_)
+    dead_end[transitions.next_state] = True
+    dead_end[cells.state] = False
+    if dead_end.any():
+        is_cautious = spec.config.caution > 0 and spec.columns > 1
+        worth = "the fit knows nothing of their worth" if is_cautious else "count as 0"
+        example = _named(spec, pooled, int(dead_end.argmax()))
+        warnings.append(
+            f"{dead_end.sum():,} states, such as {example}, are reached but never left, "
+            f"and so {worth}"
+        )
+    return cells
+
+
+def by_row(spec: AgentSpec, transitions: Transitions) -> Transitions:
+    """For a table or bins: with each state as the number of its row."""
+    if spec.space.is_labelled:
+        return transitions
+    state, next_state = (
+        spec.space.features.fire(points)[0][:, 0]
+        for points in (transitions.state, transitions.next_state)
+    )
+    return transitions.with_columns(state=state, next_state=next_state)
+
+
+def _named(spec: AgentSpec, pooled: Transitions, row: int) -> str:
+    return quoted(pooled.labels[row] if spec.space.is_labelled else spec.space.labels([row])[0])
 
 
 def _pooled(logs: Sequence[Transitions], first_states: list[str]) -> Transitions:
@@ -80,3 +103,13 @@ def _pooled(logs: Sequence[Transitions], first_states: list[str]) -> Transitions
     used[pooled.state] = used[pooled.next_state] = True
     others = set(itertools.compress(pooled.labels, used.tolist())).difference(first_states)
     return pooled.relabelled([*first_states, *sorted(others)])
+
+
+def _fill_memory(spec: AgentSpec, checkpoint: Checkpoint, pooled: Transitions) -> None:
+    """With a sample of the logs. Replaying only what comes next would soon undo the fit."""
+    size = checkpoint.counters["memory_size"]
+    rng = np.random.default_rng(spec.config.seed)
+    sample = pooled.take(rng.choice(len(pooled), min(size, len(pooled)), replace=False))
+    rows = np.arange(len(pooled.labels), dtype=np.float64)
+    checkpoint.arrays = replay_memory.holding(spec.learner, size, sample.arrays(rows))
+    checkpoint.counters["remembered"] = len(sample)

@@ -37,7 +37,18 @@ def describe(reading: Reading, options: ImportOptions, view: JournalView) -> Imp
         truncated=int(log.truncated.sum()),
         known_episodes=0,
         warnings=list(reading.warnings),
+        next_step=_next_step(options, view),
         preview=_preview(log, view.spec),
+    )
+
+
+def _next_step(options: ImportOptions, view: JournalView) -> str | None:
+    if options.dry_run or view.spec.predicts or view.spec.blends:
+        return None
+    name = view.agent_row.name
+    return (
+        "Before acting on its recommendations, see whether they would be better: "
+        f"`qstead estimate {name}`, or POST /v1/agents/{name}/estimate"
     )
 
 

@@ -17,7 +17,7 @@ from service.formats.exact_text import exact_labels, guarded, unguarded
 from service.formats.sandbox import literal, sandbox
 from service.formats.sheet import Coded, Column, Sheet, open_sheet
 from service.formats.sources import loose, unpacked
-from service.learning.checkpoint import Cells
+from service.learning.checkpoint import PENALTY, STANDARD_ERROR, Cells
 from service.learning.jit import Floats
 from service.schemas.imports import Decimal
 from service.spec.agent_spec import AgentSpec
@@ -25,6 +25,7 @@ from service.spec.agent_spec import AgentSpec
 DOCUMENT_BYTES = 128 * 2**20
 
 _FIELDS = ("state", "action", "value", "visits")
+_FIT_FIELDS = (STANDARD_ERROR, PENALTY)  # These follow, for a table that holds a fit.
 _TOTAL = r"(grand)?totals?:?|sum:?|all"
 _PAGE = 20_000
 
@@ -35,17 +36,26 @@ class TableFile(NamedTuple):
     tried_only: bool | None  # None if the file does not say
 
 
+def _fields(values: TableFile) -> tuple[str, ...]:
+    return _FIELDS + _FIT_FIELDS if PENALTY in values.cells.extra else _FIELDS
+
+
 def _records(values: TableFile, states: list[str], actions: list[Any]) -> Iterator[tuple[Any, ...]]:
-    columns = values.cells.state, values.cells.action, values.cells.value, values.cells.visits
-    for at in range(0, len(values.cells.state), _PAGE):
-        page = (column[at : at + _PAGE].tolist() for column in columns)
-        for state, action, value, visits in zip(*page, strict=True):
-            yield states[state], actions[action], value, visits
+    cells = values.cells
+    columns = [cells.state, cells.action, cells.value, cells.visits]
+    if PENALTY in cells.extra:
+        errors = cells.extra[STANDARD_ERROR]
+        columns += np.where(np.isnan(errors), np.array(None), errors), cells.extra[PENALTY]
+    for at in range(0, len(cells.state), _PAGE):
+        state, action, *numbers = (column[at : at + _PAGE].tolist() for column in columns)
+        texts = map(states.__getitem__, state), map(actions.__getitem__, action)
+        yield from zip(*texts, *numbers, strict=True)
 
 
 def _objects(values: TableFile, actions: list[Any]) -> Iterator[dict[str, Any]]:
+    fields = _fields(values)
     for record in _records(values, values.labels, actions):
-        yield dict(zip(_FIELDS, record, strict=True))
+        yield dict(zip(fields, record, strict=True))
 
 
 def _joined(items: Iterable[Any], separator: bytes) -> bytes:
@@ -65,7 +75,7 @@ def write_json(values: TableFile, spec: AgentSpec, agent: str, version: int) -> 
 
 def write_parquet(values: TableFile, spec: AgentSpec) -> bytes:
     actions: list[Any] = [None] if spec.predicts else spec.actions.labels
-    types = dict(zip(_FIELDS, ("VARCHAR", "VARCHAR", "DOUBLE", "DOUBLE"), strict=True))
+    types = dict.fromkeys(_fields(values), "DOUBLE") | {"state": "VARCHAR", "action": "VARCHAR"}
     with sandbox() as box:
         lines, table = box.folder / "cells.json", box.folder / "table.parquet"
         lines.write_bytes(_joined(_objects(values, actions), b"\n"))
@@ -87,7 +97,7 @@ def write_csv(values: TableFile, spec: AgentSpec, wide: bool) -> bytes:
         used = np.unique(values.cells.state).tolist()
         writer.writerows([states[state], *grid[state]] for state in used)
     else:
-        writer.writerow(_FIELDS)
+        writer.writerow(_fields(values))
         writer.writerows(_records(values, states, actions))
     return text.getvalue().encode()
 
@@ -133,7 +143,8 @@ def _read_long(sheet: Sheet, spec: AgentSpec, decimal: Decimal | None) -> tuple[
     state = _state_column(sheet, spec)
     if not (state and value):
         raise sheet.lacks("a long table needs a column `state`", "body")
-    sheet.load(filter(None, (state, action, value, visits)))
+    error, penalty = map(sheet.find, _FIT_FIELDS)
+    sheet.load(filter(None, (state, action, value, visits, error, penalty)))
     states = _states(sheet, state, spec)
 
     actions = np.zeros(sheet.rows, np.int64)
@@ -152,7 +163,17 @@ def _read_long(sheet: Sheet, spec: AgentSpec, decimal: Decimal | None) -> tuple[
     else:
         counts = np.nan_to_num(cells.numbers(sheet, visits, decimal), nan=1)
         sheet.refuse((counts < 0) | (counts > 1e12), visits, "{} must be from 0 to 1e12")
-    return states.values, Cells(states.codes.astype(np.int64), actions, values, counts)
+    of_fit = _read_fit(sheet, error, penalty, decimal) if error and penalty else {}
+    return states.values, Cells(states.codes.astype(np.int64), actions, values, counts, of_fit)
+
+
+def _read_fit(
+    sheet: Sheet, error: Column, penalty: Column, decimal: Decimal | None
+) -> dict[str, Floats]:
+    errors, penalties = (cells.numbers(sheet, column, decimal) for column in (error, penalty))
+    sheet.refuse(errors < 0, error, "{} must be 0 or more, or empty")
+    sheet.refuse(penalties < 0, penalty, "{} must be 0 or more")
+    return {STANDARD_ERROR: errors, PENALTY: np.nan_to_num(penalties)}
 
 
 def _read_wide(sheet: Sheet, spec: AgentSpec, decimal: Decimal | None) -> tuple[list[str], Cells]:

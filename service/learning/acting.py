@@ -20,7 +20,7 @@ from service.learning.policy import (
     is_informed,
 )
 from service.learning.state import LearnerState, epsilon_in
-from service.learning.table import Table, action_value, action_visits, masked_max
+from service.learning.table import Table, action_value, action_visits, first_best, masked_max
 
 
 @inner
@@ -39,7 +39,7 @@ def choose(
     exploration = Exploration(explore, epsilon_in(learner, features), key, baseline)
     if not explore and learner.grid.kind != FUZZY:
         # A table's untouched initial values may lure a learner, but are never recommended.
-        table = Table(policy.table.q, policy.table.visits, tried_only=True)
+        table = Table(policy.table.q, policy.table.visits, policy.table.penalty, True)
         policy = Policy(table, policy.advice, policy.inference, policy.amounts)
     return _choose(policy, features, forbidden, exploration, picks, learner.scratch.scores)
 
@@ -85,6 +85,7 @@ class StateValues(NamedTuple):
     """An entry for each of some states."""
 
     value: Floats
+    valued_action: Ints  # whose value that is
     best_action: Ints
     amount: Floats  # for BLEND, what would be done
     action_values: Floats  # states × actions
@@ -96,6 +97,7 @@ def state_values(policy: Policy, rows: RowNumbers, weights: Floats) -> StateValu
     count, actions = len(rows), policy.table.q.shape[1]
     out = StateValues(
         value=np.empty(count),
+        valued_action=np.empty(count, np.int64),
         best_action=np.empty(count, np.int64),
         amount=np.empty(count),
         action_values=np.empty((count, actions)),
@@ -124,6 +126,7 @@ def _write_state_values(
         choice = _choose(policy, features, forbidden, NO_EXPLORATION, picks, scores)
         out.best_action[i], out.amount[i] = choice.action, choice.amount
         out.value[i] = masked_max(policy.table, features, forbidden, scores)
+        out.valued_action[i] = first_best(scores)
         for action in range(len(scores)):
             out.action_values[i, action] = action_value(policy.table, features, action)
             out.action_visits[i, action] = action_visits(policy.table, features, action)

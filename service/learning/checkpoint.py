@@ -9,6 +9,9 @@ import numpy as np
 
 from service.learning.jit import Arrays, Floats, Ints
 
+# A fit gives each cell these two as well. They are among the `extra` of a table that holds one.
+STANDARD_ERROR, PENALTY = "standard_error", "penalty"
+
 _INTS, _FLOATS = np.empty(0, np.int64), np.empty(0)
 
 

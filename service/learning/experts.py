@@ -7,7 +7,7 @@ import numpy as np
 from service.learning.features.grid import Features
 from service.learning.jit import Floats, Ints, inner
 from service.learning.masks import Masks, is_allowed
-from service.learning.table import Table, action_value, action_visits
+from service.learning.table import Table, action_visits, score
 
 NO_ADVICE = -1
 EVIDENCE = 3.0  # visits that an action needs before it may overrule an expert
@@ -31,7 +31,7 @@ def heed_advice(
     if advised == NO_ADVICE:
         return best
 
-    best = own = scores[advised] = action_value(table, features, advised)
+    best = own = scores[advised] = score(table, features, advised)
     expert_tried = action_visits(table, features, advised) >= EVIDENCE * strength
     for action in range(len(scores)):
         both_tried = expert_tried and action_visits(table, features, action) >= EVIDENCE * strength

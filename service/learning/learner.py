@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from service.learning import acting, masks, online
-from service.learning.checkpoint import Cells, Checkpoint
+from service.learning.checkpoint import PENALTY, STANDARD_ERROR, Cells, Checkpoint
 from service.learning.jit import ActionNumbers, Arrays, Floats, Ints, boxed
 from service.learning.learner_spec import LearnerSpec
 from service.learning.masks import Masks
@@ -48,6 +48,7 @@ class Learner:
             # With nothing to learn them again from, revising the initial value would forget.
             self.counters["warm_up_left"] = 0 if self.counters["updates"] else 1
 
+        self._holds_fit: bool = stored["holds_fit"]
         self._memory_size = stored["memory_size"]
         self.memory = ReplayMemory(spec, self._memory_size if settings.replay else 0, counters)
         if settings.replay:
@@ -60,7 +61,10 @@ class Learner:
         self.state = LearnerState(
             settings,
             features.grid,
-            spec.policy(Table(arrays[0], arrays[1], checkpoint.tried_only), stored["ceiling"]),
+            spec.policy(
+                Table(arrays[0], arrays[1], arrays[0].copy(), checkpoint.tried_only),
+                stored["ceiling"],
+            ),
             arrays,
             holds_values=np.array([kind == "value" for kind in self._kinds.values()]),
             trace=_blank_trace(spec),
@@ -89,7 +93,12 @@ class Learner:
     def footprint(self) -> int:
         """About how many bytes its table and its memory take."""
         state = self.state
-        cells = state.arrays.nbytes + 9 * self.table.q.size + state.trace.position.nbytes
+        cells = (
+            state.arrays.nbytes
+            + self.table.penalty.nbytes
+            + 9 * self.table.q.size
+            + state.trace.position.nbytes
+        )
         return cells + min(self.memory.remembered, self.memory.size) * self.spec.bytes_to_remember
 
     def reserve(self, rows: int) -> None:
@@ -99,11 +108,14 @@ class Learner:
     def _resize(self, rows: int) -> None:
         state, shape = self.state, (rows, self.spec.columns)
         arrays = _grown(state.arrays, (len(state.arrays), *shape))
+        table = self.table._replace(q=arrays[0], visits=arrays[1])
+        if self.counters["doubt"]:
+            table = table._replace(penalty=_grown(table.penalty, shape))
         trace = state.trace
         if self.spec.settings.trace_decay:
             trace = trace._replace(position=_grown(trace.position, shape))
         self.state = state._replace(
-            policy=state.policy._replace(table=self.table._replace(q=arrays[0], visits=arrays[1])),
+            policy=state.policy._replace(table=table),
             arrays=arrays,
             trace=trace,
             changes=state.changes._replace(
@@ -124,6 +136,8 @@ class Learner:
             given = {"value": cells.value, "visits": cells.visits, **cells.extra}
             for array, name in zip(self.state.arrays, self._kinds, strict=True):
                 array[cells.state, cells.action] = given[name]
+            if len(self.table.penalty):
+                self.table.penalty[cells.state, cells.action] = given[PENALTY]
 
     def decide(
         self, state: Floats, forbidden: Masks, explore: bool, number: int, baseline: int
@@ -199,6 +213,12 @@ class Learner:
         value, visits, *extra = (array.take(cells) for array in self.state.arrays)
         state, action = np.divmod(cells, self.spec.columns)
         named = dict(zip(self.spec.algorithm.arrays, extra, strict=True))
+        if self._holds_fit:  # What the online rule has changed is no longer the fit's.
+            named[STANDARD_ERROR] = np.full(len(cells), np.nan)
+            has_penalties = len(self.table.penalty) > 0
+            named[PENALTY] = (
+                self.table.penalty.take(cells) if has_penalties else np.zeros(len(cells))
+            )
         return Checkpoint(
             self.stored_counters(),
             self.table.tried_only,
@@ -216,6 +236,7 @@ class Learner:
             "out_of_range": state.out_of_range.tolist(),
             "open_episodes": self.open_episodes.count,
             "cell_arrays": list(self.spec.algorithm.arrays),
+            "holds_fit": self._holds_fit,
             "memory_size": self._memory_size,
         }
 

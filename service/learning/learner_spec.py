@@ -66,6 +66,7 @@ class LearnerSpec:
             "td_errors": [0] * td_errors.BUCKETS,
             "out_of_range": [0] * len(self.features.shape),
             "open_episodes": 0,
+            "holds_fit": False,  # whose cells have standard errors and penalties
             "cell_arrays": list(self.algorithm.arrays),
             "memory_size": min(MEMORY, MEMORY_BYTES // self.bytes_to_remember) // 16 * 16,
         }

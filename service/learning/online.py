@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from service.learning import algorithms, replay
+from service.learning import after_fit, algorithms, replay
 from service.learning.algorithms import fql
 from service.learning.features import features_of
 from service.learning.features.grid import Features
@@ -34,9 +34,14 @@ def learn(learner: LearnerState, transitions: TransitionArrays, i: int) -> float
     next_features = features_of(learner.grid, transitions.next_state[i], scratch.next_features)
     taken = cells_taken(transitions, i, features, scratch.actions)
     note_reward(learner, transitions.reward[i], transitions.terminated[i])
-    count_visit(learner.policy.table, taken)
-
     alpha = rate_now(learner, settings.alpha)
+    is_cautious = len(learner.policy.table.penalty) > 0
+    if is_cautious:
+        after_fit.doubt_if_untried(learner, features, taken)
+    count_visit(learner.policy.table, taken)
+    if is_cautious:
+        after_fit.fade_penalties(learner, taken, alpha)
+
     continues = settings.trace_decay > 0 and continues_episode(learner.trace, transitions.state[i])
     if settings.replay > 0:  # Its λ-returns take the place of traces.
         status = learner.trace.status[0]
@@ -77,6 +82,7 @@ def _eligible(
     if settings.trace_decay == 0:
         return taken
     if continues and settings.off_policy:  # Watkins's Q(λ): exploring ends the trace.
+        # FQL's V(S) is Q-learning's maximum, unless each rule picks for itself.
         greedy = fql.state_value(policy, features, learner.trace.forbidden, learner.scratch.scores)
         continues = value_of_cells(policy.table, taken) >= greedy
     decay_traces(learner, settings.gamma * settings.trace_decay if continues else 0.0)

@@ -7,7 +7,7 @@ from service.learning.features.grid import Features
 from service.learning.jit import Floats, inner
 from service.learning.masks import Masks, is_allowed
 from service.learning.rng import uniform
-from service.learning.table import Table, action_visits, first_best, masked_max
+from service.learning.table import Table, action_visits, first_best, score_actions
 
 VOTE, STRONGEST, BLEND = range(3)  # how fuzzy rules arrive at one action: see algorithms/fql.py
 
@@ -49,7 +49,7 @@ def epsilon_greedy(
     scores: Floats,
 ) -> Choice:
     """Uses the random numbers `draw` and `draw + 1`. Ties are broken at random."""
-    best = masked_max(policy.table, features, forbidden, scores)
+    best = score_actions(policy.table, features, forbidden, scores)
     if len(policy.advice.actions):
         best = heed_advice(policy.advice, policy.table, features, forbidden, scores, best)
     allowed = ties = chosen = 0

@@ -40,6 +40,7 @@ COUNTERS = np.dtype(
         ("remembered", "i8"),  # transitions ever put in the replay memory
         ("initial_value", "f8"),
         ("warm_up_left", "i8"),  # transitions that may yet revise an "auto" initial value
+        ("doubt", "f8"),  # after a cautious fit, the penalty of an action that it never saw
         ("unmeasured", "i8"),  # the first so many updates came as a whole table, with no δ
         ("bucket_doublings", "i8"),  # a bucket of |δ| holds 2 to this power of updates
         # The server-side environment: the episodes finished there, and the one under way.

@@ -12,6 +12,7 @@ from service.learning.masks import Masks, is_allowed
 class Table(NamedTuple):
     q: Floats  # rows × actions
     visits: Floats  # the sum of φ over real transitions
+    penalty: Floats  # a fit's caution: choices go by q less this. Empty if there is none.
     tried_only: bool  # an action that was never tried has no part in a maximum
 
 
@@ -59,7 +60,20 @@ def count_visit(table: Table, cells: CellWeights) -> None:
 
 @inner
 def masked_max(table: Table, features: Features, forbidden: Masks, scores: Floats) -> float:
-    """max_a Q(s, a) over the candidates. `scores` gets their values, and −∞ for other actions.
+    """max_a Q(s, a) over the candidates; after a cautious fit, Q of the one that scores highest."""
+    best = score_actions(table, features, forbidden, scores)
+    return action_value(table, features, first_best(scores)) if len(table.penalty) else best
+
+
+@inner
+def score(table: Table, features: Features, action: int) -> float:
+    value = action_value(table, features, action)
+    return value - _weighted_sum(table.penalty, features, action) if len(table.penalty) else value
+
+
+@inner
+def score_actions(table: Table, features: Features, forbidden: Masks, scores: Floats) -> float:
+    """Give each candidate its score, and any other action −∞. Gives the highest.
 
     The candidates are the allowed actions or, with `tried_only`, those of them that were tried,
     if any was.
@@ -76,7 +90,7 @@ def masked_max(table: Table, features: Features, forbidden: Masks, scores: Float
         if not is_allowed(forbidden, action):
             continue
         if not any_tried or action_visits(table, features, action) > 0:
-            scores[action] = action_value(table, features, action)
+            scores[action] = score(table, features, action)
             best = max(best, scores[action])
     return best
 

@@ -60,8 +60,7 @@ class LoadedAgent:
         config = spec.config
         checkpoint = Checkpoint(*agents.counters(connection, agent_row.id))
         if config.inputs or config.environment or config.replay or config.trace_decay:
-            extra = checkpoint.counters["cell_arrays"]
-            checkpoint.cells = checkpoints.read_cells(connection, agent_row.id, extra)
+            checkpoint.cells = checkpoints.read_cells(connection, agent_row.id, checkpoint.counters)
             checkpoint.arrays = checkpoints.read_arrays(connection, agent_row.id)
             checkpoint.attachments = checkpoints.read_attachments(connection, agent_row.id)
             if not spec.space.is_fuzzy:

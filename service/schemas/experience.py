@@ -5,8 +5,8 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AwareDatetime, Field, StrictBool
 
-from service.schemas.agents import AgentOptions
-from service.schemas.common import Model, Name, Whole, examples
+from service.schemas.agents import AgentOptions, PolicySpec
+from service.schemas.common import Model, Name, Number, Whole, examples
 from service.schemas.imports import Method, TableFormat
 
 # Where a transition came from. The journal stores a position in this list, so add only at its end.
@@ -107,3 +107,27 @@ class Rewards(Model):
     """In the agent's whole life."""
     trimmed_through: Whole
     """The journal lacks live experience up to this version; 0 if it has lost none."""
+
+
+class EstimateRequest(Span):
+    model_config = examples({"policy": "best", "confidence": 0.95})
+
+    policy: Literal["best", "logged"] | PolicySpec = "best"
+    """`best` is the agent's own `best_action`."""
+    confidence: Annotated[Number, Field(ge=0.5, le=0.9999)] = 0.95
+
+
+class Estimate(Interval):
+    """The discounted return from where episodes begin; with no episodes, from any logged state."""
+
+    logged: Interval
+    gain: Interval
+    verdict: Verdict
+    reason: str | None
+    """Why the verdict is `unclear`."""
+    support: float
+    """The share of the policy's choices for which the journal has evidence."""
+    episodes: Whole
+    confidence: float
+    gamma: float
+    version: Whole

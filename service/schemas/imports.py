@@ -103,6 +103,8 @@ class ImportReport(Import):
     snapshot: str | None = None
     """The snapshot that `replace` took."""
     warnings: list[str]
+    next_step: str | None = None
+    """For a fit that recommends actions: how to find out whether they would be better."""
     preview: list[LoggedTransition]
     """The first transitions, as understood."""
 
@@ -113,6 +115,10 @@ class TableCell(Model):
     action: Action | None
     value: float
     visits: float
+    standard_error: float | None = None
+    """With `penalty`, only in a table that holds a fit."""
+    penalty: float = 0
+    """The best action is the tried one with the highest value less penalty."""
 
 
 class TableDocument(Model):

@@ -83,20 +83,32 @@ class Query(Model):
     """With fuzzy sets: list the rules that fire."""
 
 
+ByAction = dict[str, float | None]
+
+
 class FiredRule(Model):
     rule: int
     condition: str
     strength: float
-    action_values: dict[str, float]
+    action_values: ByAction
     visits: float
 
 
-class Value(Model):
-    state: State
+class StateValue(Model):
     value: float
+    standard_error: float | None
+    """Only a fit has errors. Null where one cannot be estimated, or learning has gone on since."""
     visits: float
-    action_values: dict[str, float]
+    action_values: ByAction
+    """After a fit, null for an action with no experience."""
+    action_visits: dict[str, float]
+    action_errors: ByAction
     best_action: Action | None
+    """After a cautious fit, it is the highest in `action_values` only where there is evidence."""
+
+
+class Value(StateValue):
+    state: State
     version: int
     rules: list[FiredRule] | None = None
 
@@ -106,15 +118,9 @@ class Values(Model):
     results: list[Value]
 
 
-class TableRow(Model):
-    """A state, or a fuzzy rule by its condition."""
-
+class TableRow(StateValue):
     state: str
-    value: float
-    visits: float
-    action_values: dict[str, float]
-    action_visits: dict[str, float]
-    best_action: Action | None
+    """A state, or a fuzzy rule by its condition."""
 
 
 class RuleSentence(Model):
@@ -127,7 +133,7 @@ class RuleSentence(Model):
     margin: float | None
     """How far the action's value is above the best other's."""
     visits: float
-    action_values: dict[str, float]
+    action_values: ByAction
 
 
 class ErrorHistory(Model):

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from service.formats import arrays
-from service.learning.checkpoint import Cells, Checkpoint, Episodes, States
+from service.learning.checkpoint import PENALTY, STANDARD_ERROR, Cells, Checkpoint, Episodes, States
 from service.learning.jit import Arrays
 from service.learning.open_episodes import group_of
 from service.storage import agents, tables
@@ -24,21 +24,25 @@ class Excerpt(NamedTuple):
     initial_value: float
     ceiling: float
     tried_only: bool
+    holds_fit: bool
     numbers: dict[str, int]  # of the states asked for by label that exist
     cells: Cells
 
 
-_EXCERPT = (
-    "SELECT g.revision, g.version, g.initial_value, g.ceiling, g.tried_only, {} WHERE g.id = ?"
+_EXCERPT = """SELECT g.revision, g.version, g.initial_value, g.ceiling, g.tried_only, g.holds_fit,
+    {label}, {number}, c.action, c.value, c.visits, c.standard_error, c.penalty, c.extra
+    FROM agents g {joins} WHERE g.id = ?"""
+_BY_LABEL = _EXCERPT.format(
+    label="s.label",
+    number="s.number",
+    joins="""LEFT JOIN states s {index} ON s.agent_id = g.id AND s.label IN (?)
+        LEFT JOIN cells c ON c.agent_id = s.agent_id AND c.state = s.number""",
 )
-_BY_LABEL = _EXCERPT.format("""s.label, s.number, c.action, c.value, c.visits, c.extra
-    FROM agents g
-    LEFT JOIN states s {} ON s.agent_id = g.id AND s.label IN (?)
-    LEFT JOIN cells c ON c.agent_id = s.agent_id AND c.state = s.number""")
-_BY_NUMBER = _EXCERPT.format("""NULL, c.state, c.action, c.value, c.visits, c.extra
-    FROM agents g
-    LEFT JOIN cells c ON c.agent_id = g.id AND c.state IN (?)""")
-_CELLS = "SELECT state, action, value, visits, extra FROM cells WHERE agent_id = ?"
+_BY_NUMBER = _EXCERPT.format(
+    label="NULL",
+    number="c.state",
+    joins="LEFT JOIN cells c ON c.agent_id = g.id AND c.state IN (?)",
+)
 _PAGE = 20_000
 _ARRAYS = "arrays/"  # The other parts are attachments.
 
@@ -52,23 +56,27 @@ def excerpt(
     """The cells of states given by label or by number, in one statement. None if no agent."""
     sql = _BY_NUMBER
     if states and isinstance(states[0], str):
-        sql = _BY_LABEL.format("INDEXED BY states_by_label" if is_sqlite(connection) else "")
+        sql = _BY_LABEL.format(index="INDEXED BY states_by_label" if is_sqlite(connection) else "")
     rows = run(connection, sql, states, agent_id).all()
     if not rows:
         return None
-    revision, version, initial_value, ceiling, tried_only = rows[0][:5]
-    numbers = {row[5]: row[6] for row in rows if row[5] is not None}
-    cells = _cells([row[6:] for row in rows if row[7] is not None], extra)
-    return Excerpt(revision, version, initial_value, ceiling, bool(tried_only), numbers, cells)
+    revision, version, initial_value, ceiling, tried_only, holds_fit = rows[0][:6]
+    numbers = {row[6]: row[7] for row in rows if row[6] is not None}
+    cells = _cells([row[7:] for row in rows if row[8] is not None], extra, holds_fit)
+    return Excerpt(
+        revision, version, initial_value, ceiling, bool(tried_only), bool(holds_fit), numbers, cells
+    )
 
 
-def _cells(rows: Sequence[Sequence[Any]], extra: Sequence[str]) -> Cells:
+def _cells(rows: Sequence[Sequence[Any]], extra: Sequence[str], holds_fit: bool) -> Cells:
     """`extra` names the numbers in the column of that name, if they are wanted."""
-    state, action, value, visits, packed = zip(*rows, strict=True) if rows else [()] * 5
+    state, action, value, visits, *more = zip(*rows, strict=True) if rows else [()] * 7
     named = {}
+    if holds_fit:
+        named = {STANDARD_ERROR: np.array(more[0], np.float64), PENALTY: np.array(more[1], float)}
     if extra:
-        numbers = np.frombuffer(b"".join(packed), "<f8").reshape(len(rows), len(extra))
-        named = dict(zip(extra, numbers.T, strict=True))
+        numbers = np.frombuffer(b"".join(more[-1]), "<f8").reshape(len(rows), len(extra))
+        named |= zip(extra, numbers.T, strict=True)
     return Cells(
         np.array(state, np.int64),
         np.array(action, np.int64),
@@ -78,13 +86,20 @@ def _cells(rows: Sequence[Sequence[Any]], extra: Sequence[str]) -> Cells:
     )
 
 
-def read_cells(connection: sa.Connection, agent_id: int, extra: Sequence[str] = ()) -> Cells:
+def read_cells(connection: sa.Connection, agent_id: int, counters: Mapping[str, Any]) -> Cells:
     """All of them, in order. They are fetched in pages, since rows are far larger than arrays."""
-    sql = f"{_CELLS} AND (state, action) > (?, ?) ORDER BY state, action LIMIT {_PAGE}"
-    pages = [_cells(run(connection, sql, agent_id, -1, -1).all(), extra)]
+    extra, holds_fit = counters["cell_arrays"], counters["holds_fit"]
+    columns = ["state", "action", "value", "visits"]
+    if holds_fit:
+        columns += STANDARD_ERROR, PENALTY
+    if extra:
+        columns.append("extra")
+    sql = f"""SELECT {", ".join(columns)} FROM cells
+        WHERE agent_id = ? AND (state, action) > (?, ?) ORDER BY state, action LIMIT {_PAGE}"""
+    pages = [_cells(run(connection, sql, agent_id, -1, -1).all(), extra, holds_fit)]
     while len((last := pages[-1]).state) == _PAGE:
         after = int(last.state[-1]), int(last.action[-1])
-        pages.append(_cells(run(connection, sql, agent_id, *after).all(), extra))
+        pages.append(_cells(run(connection, sql, agent_id, *after).all(), extra, holds_fit))
     return Cells.joined(pages)
 
 
@@ -132,7 +147,7 @@ def read(connection: sa.Connection, agent_id: int) -> Checkpoint:
         counters,
         tried_only,
         read_states(connection, agent_id),
-        read_cells(connection, agent_id, counters["cell_arrays"]),
+        read_cells(connection, agent_id, counters),
         read_episodes(connection, agent_id),
         read_open_episodes(connection, agent_id),
         read_arrays(connection, agent_id),
@@ -168,6 +183,7 @@ def save(
         initial_value=changes.counters["initial_value"],
         ceiling=changes.counters["ceiling"],
         tried_only=changes.tried_only,
+        holds_fit=changes.counters["holds_fit"],
         **(also or {}),
     )
 
@@ -175,6 +191,7 @@ def save(
 def _cell_columns(changes: Checkpoint) -> dict[str, Any]:
     columns = changes.cells._asdict()
     extra = columns.pop("extra")
+    columns |= {name: extra[name] for name in (STANDARD_ERROR, PENALTY) if name in extra}
     if len(changes.cells.state) and (names := changes.counters["cell_arrays"]):
         numbers = np.column_stack([extra[name] for name in names]).astype("<f8")
         columns["extra"] = [row.tobytes() for row in numbers]

@@ -44,6 +44,7 @@ agents = sa.Table(
     column("ceiling", sa.Double),
     column("tried_only", sa.Boolean),
     column("counters", sa.Text),
+    column("holds_fit", sa.Boolean, server_default="0"),
     column("is_fuzzy", sa.Boolean, server_default="0"),
     column("decisions", sa.BigInteger),
     counter("expired"),  # decisions
@@ -94,6 +95,8 @@ cells = sa.Table(
     column("value", sa.Double),
     column("visits", sa.Double),
     column("extra", sa.LargeBinary, nullable=True),  # doubles, which `counters.cell_arrays` names
+    column("standard_error", sa.Double, nullable=True),
+    column("penalty", sa.Double, server_default="0"),
     sqlite_with_rowid=False,
 )
 

@@ -198,7 +198,10 @@ def test_reading_stores_nothing(api):
         "state": "new",
         "value": 2,
         "visits": 0,
+        "standard_error": None,
         "action_values": {"a": 2},
+        "action_visits": {"a": 0},
+        "action_errors": {"a": None},
         "best_action": None,
         "version": 0,
     }

@@ -108,7 +108,7 @@ def test_a_pandas_q_table_loads(api, way):
 
 def test_a_fitted_table_goes_on_ignoring_untried_actions(api):
     source, *copies = (
-        api.agent("q_learning", actions=[1, 2], gamma=0.5, alpha=1) for _ in range(3)
+        api.agent("q_learning", actions=[1, 2], gamma=0.5, alpha=1, caution=0) for _ in range(3)
     )
     imported(source, sample("sars.csv"), **SARS_COLUMNS)
     ok(put(copies[0], exported(source)))

@@ -70,7 +70,7 @@ def test_the_journeys_sample(agent, rewards):
 
 
 def test_an_action_never_logged_wins_neither_the_fit_nor_a_later_target(api):
-    agent = api.agent("q_learning", actions=[1, 2], gamma=0.5, alpha=1)
+    agent = api.agent("q_learning", actions=[1, 2], gamma=0.5, alpha=1, caution=0)
     imported(agent, sample("sars.csv"), **SARS_COLUMNS)
     assert values(agent) == approx({"1": -18 / 7, "2": -22 / 7, "3": -30 / 7})
     assert [agent.value(state)["best_action"] for state in (1, 2, 3)] == [1, 1, 2]
@@ -242,7 +242,7 @@ def test_a_fuzzy_action_never_logged_stays_below_one_that_falls(api):
     imported(agent, "x,action,reward,terminated\n0,a,5,1\n1,a,5,1\n")
     agent.learn({"state": [0], "action": "a", "reward": -9, "terminated": True})
     found = agent.get("/value", state="0")
-    assert found["value"] == max(found["action_values"].values()) == approx(-9)
+    assert (found["value"], found["action_values"]) == (approx(-9), {"a": approx(-9), "b": None})
     assert found["best_action"] == "a"
 
 

@@ -7,9 +7,16 @@ from starlette.responses import Response, StreamingResponse
 
 from service.api import routing
 from service.api.routes.files import MEDIA_TYPES, in_turn
-from service.api.routing import AgentName, Call
-from service.experience import export, relearn, rewards
-from service.schemas.experience import ExperienceQuery, Relearn, Rewards, RewardsQuery
+from service.api.routing import READS, AgentName, Call
+from service.experience import estimate, export, relearn, rewards
+from service.schemas.experience import (
+    Estimate,
+    EstimateRequest,
+    ExperienceQuery,
+    Relearn,
+    Rewards,
+    RewardsQuery,
+)
 from service.schemas.runs import Run
 
 router = routing.router("experience")
@@ -42,3 +49,9 @@ def read_rewards(call: Call, name: AgentName, query: Annotated[RewardsQuery, Que
 async def start_relearning(call: Call, name: AgentName, request: Relearn) -> object:
     """Learn the journal again in a worker. The agent goes on learning and deciding meanwhile."""
     return await in_turn(relearn.start, call.store, name, request, call.key)
+
+
+@router.post("/agents/{name}/estimate", response_model=Estimate, openapi_extra=READS)
+async def estimate_policy(call: Call, name: AgentName, request: EstimateRequest) -> object:
+    """What a policy would earn beside the logged one, from the journal alone."""
+    return await in_turn(estimate.estimate, call.store, name, request)

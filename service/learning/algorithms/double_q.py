@@ -18,7 +18,7 @@ from service.learning.table import (
     action_value,
     count_visit,
     first_best,
-    masked_max,
+    score_actions,
 )
 from service.learning.td_update import Backup, Step, td_update
 
@@ -27,20 +27,21 @@ ALGORITHM = Algorithm(
     off_policy=True,
     arrays={"q1": "value", "visits1": "visits", "q2": "value", "visits2": "visits"},
 )
+Q1, VISITS1, Q2, VISITS2 = range(2, 6)  # among a learner's arrays, after the mean's two
 
 
 @inner
 def update(learner: LearnerState, step: Step) -> Backup:
     mean, arrays, scores = learner.policy.table, learner.arrays, learner.scratch.scores
-    learning = Table(q=arrays[2], visits=arrays[3], tried_only=mean.tried_only)
-    judging = Table(q=arrays[4], visits=arrays[5], tried_only=mean.tried_only)
+    learning = Table(arrays[Q1], arrays[VISITS1], mean.penalty, mean.tried_only)
+    judging = Table(arrays[Q2], arrays[VISITS2], mean.penalty, mean.tried_only)
     if rng.uniform(rng.key_of(learner.settings.seed, rng.UPDATE, step.number), 0) < 0.5:
         learning, judging = judging, learning
     if not step.is_replayed:
         count_visit(learning, step.taken)
     _count_inherited_visits(learning, step.eligible)
 
-    masked_max(learning, step.next_features, step.next_forbidden, scores)
+    score_actions(learning, step.next_features, step.next_forbidden, scores)
     next_value = action_value(judging, step.next_features, first_best(scores))
     backup = td_update(learner, learning, step, next_value)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from service.learning.evidence.cells import CautiousCells
+from service.learning.evidence.cells import CautiousCells, doubt_for
 from service.learning.evidence.choice import Choice, choose
 from service.learning.evidence.luck import LUCK_BIAS, LUCK_VARIANCE, Noise, winners_curse
 from service.learning.evidence.model import Model
@@ -72,7 +72,7 @@ def _penalties(pairs: Pairs, value: Floats, choice: Choice) -> Floats:
     top = choice.values[pairs.state]
     score = np.where(choice.policy, top, np.minimum(choice.score, top - margin))
     last = _lowest(pairs, score, choice.eligible)
-    score = np.where(choice.eligible, score, np.minimum(score, last - margin))
+    score = np.where(choice.eligible, score, np.minimum(score, last - doubt_for(value)))
     penalty = value - score
     return penalty + pairs.highest(-penalty)
 

@@ -29,17 +29,17 @@ def table(agent):
 
 def test_a_vote_takes_the_best_weighted_sum():
     # Q(0.25, −1) = 0.75 · 4 = 3, and Q(0.25, 1) = 0.75 · 2 + 0.25 · 10 = 4
-    choice, _ = new_agent("vote").decide([0.25], NO_MASK, explore=False)
+    choice, _, _ = new_agent("vote").decide([0.25], NO_MASK, explore=False)
     assert choice.action == 1
 
 
 def test_the_strongest_rule_has_its_own_pick_taken():
-    choice, picks = new_agent("strongest").decide([0.25], NO_MASK, explore=False)
+    choice, _, picks = new_agent("strongest").decide([0.25], NO_MASK, explore=False)
     assert (choice.action, picks.tolist()) == (0, [0, 1])
 
 
 def test_a_blend_weighs_the_picks():
-    choice, picks = new_agent("blend").decide([0.25], NO_MASK, explore=False)
+    choice, _, picks = new_agent("blend").decide([0.25], NO_MASK, explore=False)
     assert (choice.amount, picks.tolist()) == (0.75 * -1 + 0.25 * 1, [0, 1])
 
 
