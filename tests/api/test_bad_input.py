@@ -221,5 +221,6 @@ def test_a_field_that_would_go_unused_is_checked(api):
     refused(agent.send("/transitions", transitions=[GOOD | {"next_action": "z"}]), 422, "'z'")
     agent.post("/snapshots", name="kept")
     refused(agent.send("/snapshots/kept/restore", dry_run=True), 422, "dry_run")
-    refused(api.patch(agent.path, json={"actions": ["b"]}), 422, "is fixed")
+    refused(api.patch(agent.path, json={"actions": ["b"]}), 422, "may only grow")
+    refused(api.patch(agent.path, json={"algorithm": "sarsa"}), 422, "is fixed")
     assert agent.get()["version"] == 0
