@@ -52,7 +52,11 @@ def upgrade() -> None:
 
     op.add_column("decisions", sa.Column("episode", SortedText, nullable=False, server_default=""))
     op.execute("CREATE INDEX pending ON decisions (agent_id, expires_at) WHERE status = 'pending'")
-    op.execute("CREATE INDEX unsettled ON decisions (agent_id, episode) WHERE episode <> ''")
+    op.execute("CREATE INDEX waiting ON decisions (agent_id, expires_at) WHERE status = 'waiting'")
+    op.execute(
+        "CREATE INDEX unsettled ON decisions (agent_id, episode, status, number) "
+        "WHERE episode <> ''"
+    )
 
     op.add_column("runs", sa.Column("kind", sa.Text, nullable=False, server_default="train"))
     op.add_column("runs", sa.Column("transitions", sa.BigInteger))

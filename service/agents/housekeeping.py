@@ -77,7 +77,8 @@ def prune(store: Store) -> None:
     _in_bites(store, partial(decisions.prune, before=before))
     with store.database.connect() as connection:
         crowded = decisions.crowded(connection, limits.DECISIONS)
-    for agent_id, last in crowded:
+    for agent_id, name, last in crowded:
+        _attempt(partial(outcomes.expire, store, name, through=last))
         _in_bites(store, partial(decisions.drop_oldest, agent_id=agent_id, last=last))
 
 

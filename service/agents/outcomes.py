@@ -1,11 +1,11 @@
 """Learning what followed decisions: reported outcomes, and the default for those that expire.
 
 An episode's order is that of its decisions. Where that order matters to learning, an outcome that
-comes early is `waiting` until the decisions before it are settled.
+comes early is `waiting` until the decisions before it are settled, or until its own would have
+expired.
 """
 
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -55,88 +55,131 @@ async def report(
             return {"applied": 0, "version": locked.version}
 
         check_learns(locked.agent_row)
-        reported = stored._replace(record=to_json(record | {"reported": outcome}).decode())
-        if not stored.episode or abs(outcome["reward"]) > LARGEST_WAITING:
-            locked.learn(transition, Location.single("reward"))
-            locked.keep(_settled(reported, "learned"))
-        else:
+        if stored.episode:
             locked.agent.check_room(transition.labels)
-            _settle(locked, [reported._replace(status="waiting")], {stored.number: transition})
+            status = "learned" if abs(outcome["reward"]) > LARGEST_WAITING else "waiting"
+            reported = _with_outcome(stored, outcome)._replace(status=status)
+            _settle(locked, [reported], {stored.number: transition})
+        else:
+            locked.learn(transition, Location.single("reward"))
+            locked.keep(_settled(_with_outcome(stored, outcome), "learned"))
         return {"applied": 1, "version": locked.version}
 
     return await store.writer.submit(Write(name, write, key, number_of(decision)))
 
 
-def expire(store: Store, name: str) -> None:
-    """Settle an agent's overdue decisions. Its lock makes that happen once, on any replica."""
+def expire(store: Store, name: str, through: int | None = None) -> None:
+    """Settle an agent's overdue decisions, or else all of them `through` a number.
+
+    The agent's lock makes that happen once, on any number of replicas.
+    """
 
     def write(locked: LockedAgent) -> bool:
-        if locked.agent_row.paused_at:
+        """Gives whether there may be more."""
+        connection, agent_row = locked.connection, locked.agent_row
+        if agent_row.paused_at:
             return False
-        overdue = decisions.overdue(locked.connection, locked.agent_row, EXPIRED_AT_ONCE)
-        reward = locked.agent.spec.config.default_reward
-        expired = []
-        for stored in overdue:
-            if reward is not None:
-                default = {"reported": {"reward": reward, "terminated": True}}
-                stored = stored._replace(
-                    record=to_json(from_json(stored.record) | default).decode()
-                )
-            expired.append(stored._replace(status="expired"))
-        _settle(locked, expired, {})
-        locked.expired += len(expired)
-        return len(overdue) == EXPIRED_AT_ONCE
+        if through is None:
+            due = decisions.overdue(connection, agent_row, EXPIRED_AT_ONCE)
+        else:
+            due = decisions.unsettled_through(connection, agent_row.id, through, EXPIRED_AT_ONCE)
+        if due:
+            reward = locked.agent.spec.config.default_reward
+            _settle(locked, [_given_up_on(stored, reward) for stored in due], {})
+            locked.expired += sum(stored.status == "pending" for stored in due)
+        return len(due) == EXPIRED_AT_ONCE
 
     while from_json(store.writer.commit_alone(Write(name, write, None))):
         pass
 
 
-def _settle(
-    locked: LockedAgent, changed: list[StoredDecision], known: dict[int, Transitions]
-) -> None:
-    """Take in decisions that are now waiting or expired, and learn all that is ready, in order."""
-    ready = [stored for stored in changed if not stored.episode]
-    by_number = {stored.number: stored for stored in changed}
-    for episode in {stored.episode for stored in changed} - {""}:
-        unsettled = locked.unsettled_decisions(episode) | {
-            number: stored for number, stored in by_number.items() if stored.episode == episode
-        }
-        ready += _ready(unsettled[number] for number in sorted(unsettled))
-    ready.sort()
+def _given_up_on(stored: StoredDecision, default_reward: float | None) -> StoredDecision:
+    if stored.status == "waiting":
+        return stored._replace(status="learned")
+    if default_reward is not None:
+        stored = _with_outcome(stored, {"reward": default_reward, "terminated": True})
+    return stored._replace(status="expired")
 
-    transitions = []
-    for stored in ready:
-        record, status = from_json(stored.record), stored.status
-        if transition := known.get(stored.number):
-            transitions.append(transition)
-        elif "reported" in record:
-            status = "void"  # unless the agent, perhaps relearned since, can still learn it
-            with suppress(Invalid):
-                spec = locked.agent.spec
-                transitions.append(_transition(spec, stored.number, record, record["reported"]))
-                status = stored.status
-        by_number[stored.number] = _settled(stored, "learned" if status == "waiting" else status)
+
+def _with_outcome(stored: StoredDecision, outcome: Outcome) -> StoredDecision:
+    record = from_json(stored.record) | {"reported": outcome}
+    return stored._replace(record=to_json(record).decode())
+
+
+def _settle(
+    locked: LockedAgent, changed: list[StoredDecision], at_hand: dict[int, Transitions]
+) -> None:
+    """Take in decisions that are no longer pending, and learn all that need not wait, in order.
+
+    `at_hand` has, by decision, any transitions that need not be built again.
+    """
+    latest = {stored.number: stored for stored in changed}
+    ready = [stored for stored in changed if not stored.episode]
+    for episode in {stored.episode for stored in changed} - {""}:
+        ready += _ready(_front_of_episode(locked, episode, latest))
+
+    transitions, new_labels = [], set[str]()
+    for stored in sorted(ready):
+        record = from_json(stored.record)
+        status = "expired" if stored.status == "expired" else "learned"
+        if "reported" in record:
+            transition = at_hand.get(stored.number) or _if_learnable(
+                locked, stored.number, record, new_labels
+            )
+            if transition:
+                transitions.append(transition)
+            elif status == "learned":
+                status = "void"
+        latest[stored.number] = _settled(stored, status)
     if transitions:
         locked.learn(concatenate(transitions), Location.single("reward"))
-    for stored in by_number.values():
+    for stored in latest.values():
         locked.keep(stored)
 
 
-def _ready(in_order: Iterable[StoredDecision]) -> list[StoredDecision]:
-    """Of one episode's unsettled decisions, those that need not wait for a pending one."""
-    unsettled = list(in_order)
-    waiting = sum(stored.status == "waiting" for stored in unsettled)
+def _front_of_episode(
+    locked: LockedAgent, episode: str, changed: dict[int, StoredDecision]
+) -> list[StoredDecision]:
+    """In order, its decisions that have something to learn, and at least its first pending one."""
+    unsaved = {number: stored for number, stored in changed.items() if stored.episode == episode}
+    # Each decision that this transaction has touched may be pending only in the database.
+    most_pending = len(locked.decisions) + len(unsaved) + 1
+    saved = decisions.of_episode(locked.connection, locked.agent_row.id, episode, most_pending)
+    found = {stored.number: stored for stored in saved} | locked.decisions | unsaved
+    return sorted(stored for stored in found.values() if stored.episode == episode)
+
+
+def _ready(in_order: list[StoredDecision]) -> list[StoredDecision]:
+    """Of one episode's decisions, those that need not wait for a pending one."""
+    may_wait = sum(stored.status == "waiting" for stored in in_order) <= MOST_WAITING
     ready, is_held_up = [], False
-    for stored in unsettled:
+    for stored in in_order:
         if stored.status == "pending":
-            is_held_up |= waiting <= MOST_WAITING
-        elif stored.status == "expired" or not is_held_up:
+            is_held_up = may_wait
+        elif not (stored.status == "waiting" and is_held_up):
             ready.append(stored)
     return ready
 
 
+def _if_learnable(
+    locked: LockedAgent, number: int, record: Json, new_labels: set[str]
+) -> Transitions | None:
+    """Since the decision, the agent may have been relearned, or its table may have filled up.
+
+    `new_labels` gathers the states that are about to get a row.
+    """
+    agent = locked.agent
+    with suppress(Invalid):
+        transition = _transition(agent.spec, number, record, record["reported"])
+        new = set(agent.check_room(transition.labels)) - new_labels
+        agent.spec.check_room(agent.states + len(new_labels) + len(new))
+        new_labels |= new
+        return transition
+    return None
+
+
 def _settled(stored: StoredDecision, status: str) -> StoredDecision:
-    ended_at = stored.expires_at if status == "expired" else time.time()
+    ended_at = min(stored.expires_at, time.time()) if status == "expired" else time.time()
     return stored._replace(status=status, episode="", expires_at=ended_at)
 
 

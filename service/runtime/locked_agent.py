@@ -97,12 +97,6 @@ class LockedAgent:
     def keep(self, decision: StoredDecision) -> None:
         self.decisions[decision.number] = self._unsaved[decision.number] = decision
 
-    def unsettled_decisions(self, episode: str) -> dict[int, StoredDecision]:
-        """Those of an episode whose outcomes are learned in order."""
-        stored = decisions.unsettled(self.connection, self.agent_row.id, episode)
-        latest = {one.number: one for one in stored} | self._unsaved
-        return {number: one for number, one in latest.items() if one.episode == episode}
-
     def save(self) -> None:
         connection, agent_row = self.connection, self.agent_row
         columns = self._save_journal()

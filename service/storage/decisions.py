@@ -22,6 +22,7 @@ class StoredDecision(NamedTuple):
 
 
 _SELECT = f"SELECT {', '.join(StoredDecision._fields)} FROM decisions WHERE agent_id = ?"
+_IS_UNSETTLED = "status IN ('pending', 'waiting')"
 _WITH_STATUS = {
     "pending": "AND status = 'pending' AND expires_at > ?",
     "expired": "AND (status = 'expired' OR (status = 'pending' AND expires_at <= ?))",
@@ -57,22 +58,38 @@ def save(connection: sa.Connection, agent_id: int, decisions: Collection[StoredD
         upsert(connection, tables.decisions, agent_id, **columns)
 
 
-def unsettled(
-    connection: sa.Connection, agent_id: int, episode: str | None = None
+def unsettled(connection: sa.Connection, agent_id: int) -> list[StoredDecision]:
+    rows = run(connection, f"{_SELECT} AND {_IS_UNSETTLED}", agent_id)
+    return [StoredDecision(*row) for row in rows]
+
+
+def unsettled_through(
+    connection: sa.Connection, agent_id: int, last: int, limit: int
 ) -> list[StoredDecision]:
-    """Those that are pending or waiting, of one episode or of all."""
-    if episode is None:
-        rows = run(connection, f"{_SELECT} AND status IN ('pending', 'waiting')", agent_id)
-    else:
-        sql = f"{_indexed(connection, 'unsettled')} AND episode = ? AND episode <> ''"
-        rows = run(connection, sql, agent_id, episode)
+    sql = f"{_SELECT} AND {_IS_UNSETTLED} AND number <= ? ORDER BY number LIMIT ?"
+    return [StoredDecision(*row) for row in run(connection, sql, agent_id, last, limit)]
+
+
+def of_episode(
+    connection: sa.Connection, agent_id: int, episode: str, most_pending: int
+) -> list[StoredDecision]:
+    """All that are waiting, and the first few that are pending."""
+    sql = f"{_indexed(connection, 'unsettled')} AND episode = ? AND episode <> '' AND status ="
+    both = f"""{sql} 'waiting'
+        UNION ALL SELECT * FROM ({sql} 'pending' ORDER BY number LIMIT ?) earliest"""
+    rows = run(connection, both, agent_id, episode, agent_id, episode, most_pending)
     return [StoredDecision(*row) for row in rows]
 
 
 def overdue(connection: sa.Connection, agent: AgentRow, limit: int) -> list[StoredDecision]:
-    sql = f"""{_indexed(connection, "pending")} AND status = 'pending' AND expires_at <= ?
-        ORDER BY expires_at LIMIT ?"""
-    return [StoredDecision(*row) for row in run(connection, sql, agent.id, clock(agent), limit)]
+    """Pending ones first, since the waiting ones wait for them."""
+    found: list[StoredDecision] = []
+    for status in "pending", "waiting":
+        sql = f"""{_indexed(connection, status)} AND status = '{status}' AND expires_at <= ?
+            ORDER BY expires_at LIMIT ?"""
+        rows = run(connection, sql, agent.id, clock(agent), limit - len(found))
+        found += [StoredDecision(*row) for row in rows]
+    return found
 
 
 def _indexed(connection: sa.Connection, index: str) -> str:
@@ -83,9 +100,11 @@ def _indexed(connection: sa.Connection, index: str) -> str:
 
 def agents_with_overdue(connection: sa.Connection) -> list[str]:
     """The names of those that are not paused."""
-    sql = """SELECT name FROM agents g WHERE decisions > 0 AND paused_at IS NULL AND ? >= (
-        SELECT min(expires_at) FROM decisions WHERE agent_id = g.id AND status = 'pending')"""
-    return list(run(connection, sql, time.time()).scalars())
+    earliest = "SELECT min(expires_at) FROM decisions WHERE agent_id = g.id AND status ="
+    sql = f"""SELECT name FROM agents g WHERE decisions > 0 AND paused_at IS NULL
+        AND (({earliest} 'pending') <= ? OR ({earliest} 'waiting') <= ?)"""
+    now = time.time()
+    return list(run(connection, sql, now, now).scalars())
 
 
 def counts(connection: sa.Connection, agent_id: int | None = None) -> tuple[int, int]:
@@ -100,8 +119,8 @@ def counts(connection: sa.Connection, agent_id: int | None = None) -> tuple[int,
 
 
 def void(connection: sa.Connection, agent_id: int) -> None:
-    sql = """UPDATE decisions SET status = 'void', episode = ''
-        WHERE agent_id = ? AND status IN ('pending', 'waiting')"""
+    sql = f"""UPDATE decisions SET status = 'void', episode = ''
+        WHERE agent_id = ? AND {_IS_UNSETTLED}"""
     run(connection, sql, agent_id)
 
 
@@ -110,10 +129,10 @@ def pause(connection: sa.Connection, agent: AgentRow) -> None:
 
 
 def resume(connection: sa.Connection, agent: AgentRow) -> None:
-    """Give pending decisions back the time for which the agent was paused."""
+    """Give unsettled decisions back the time for which the agent was paused."""
     if agent.paused_at:
-        sql = """UPDATE decisions SET expires_at = expires_at + ?
-            WHERE agent_id = ? AND status = 'pending' AND expires_at > ?"""
+        sql = f"""UPDATE decisions SET expires_at = expires_at + ?
+            WHERE agent_id = ? AND {_IS_UNSETTLED} AND expires_at > ?"""
         run(connection, sql, time.time() - agent.paused_at, agent.id, agent.paused_at)
         agents.change(connection, agent.id, paused_at=None)
 
@@ -126,13 +145,15 @@ def prune(connection: sa.Connection, before: float, limit: int) -> int:
     return run(connection, sql, before, limit).rowcount
 
 
-def crowded(connection: sa.Connection, most: int) -> list[tuple[int, int]]:
-    """The agents that have made over `most` decisions, each with the last that is one too many."""
-    sql = "SELECT id, decisions - ? FROM agents WHERE decisions > ?"
-    return [(agent_id, last) for agent_id, last in run(connection, sql, most, most)]
+def crowded(connection: sa.Connection, most: int) -> list[tuple[int, str, int]]:
+    """The id and name of each agent with over `most` decisions, and the last that is too many."""
+    sql = "SELECT id, name, decisions - ? FROM agents WHERE decisions > ?"
+    return [(agent_id, name, last) for agent_id, name, last in run(connection, sql, most, most)]
 
 
 def drop_oldest(connection: sa.Connection, agent_id: int, last: int, limit: int) -> int:
-    sql = """DELETE FROM decisions WHERE agent_id = ? AND number IN
-        (SELECT number FROM decisions WHERE agent_id = ? AND number <= ? ORDER BY number LIMIT ?)"""
+    """A waiting outcome has been acknowledged, so it stays until it is learned."""
+    sql = """DELETE FROM decisions WHERE agent_id = ? AND number IN (
+        SELECT number FROM decisions WHERE agent_id = ? AND number <= ? AND status <> 'waiting'
+        ORDER BY number LIMIT ?)"""
     return run(connection, sql, agent_id, agent_id, last, limit).rowcount

@@ -161,7 +161,8 @@ decisions = sa.Table(
     column("record", sa.Text),
     column("episode", SortedText, server_default=""),
     partial_index("pending", "agent_id", "expires_at", where="status = 'pending'"),
-    partial_index("unsettled", "agent_id", "episode", where="episode <> ''"),
+    partial_index("waiting", "agent_id", "expires_at", where="status = 'waiting'"),
+    partial_index("unsettled", "agent_id", "episode", "status", "number", where="episode <> ''"),
     sqlite_with_rowid=False,
 )
 
