@@ -82,7 +82,9 @@ def load(store: Store, name: str, data: bytes, key: IdempotencyKey | None) -> by
         }
         for one, packed in kept.values():
             archive_validation.require(one.version <= contents.version)
-            archive_validation.draft(store, archive.unpack(packed), made.spec)
+            then = archive_validation.draft(store, archive.unpack(packed), made.spec)
+            journal_validation.check_provenance(then.checkpoint, contents.version)
+        journal_validation.check_provenance(made.checkpoint, contents.version)
         blocks = _blocks(entries, contents, has_actions=not made.spec.predicts)
         history = History(contents.version, contents.trimmed_through, [], blocks)
         history = journal_validation.checked(history, made.spec)
@@ -110,9 +112,8 @@ def _blocks(entries: archive.Entries, contents: _Contents, has_actions: bool) ->
         )
         for i, outline in enumerate(contents.journal)
     ]
-    for version, record in from_json(entries["head.json"]).get(
-        "imports", ()
-    ):  # Format 1 has these.
+    format_1_imports = from_json(entries["head.json"]).get("imports", ())
+    for version, record in format_1_imports:
         files = entries[f"imports/{version}/episodes.zip"], entries[f"imports/{version}/steps.zip"]
         blocks.append(released_imports.block_of(version, to_json(record), *files, has_actions))
     return blocks

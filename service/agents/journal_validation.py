@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from service.agents.archive_validation import require
 from service.agents.lifecycle import History
 from service.formats import packed_transitions
+from service.formats.provenance import Provenance
 from service.journal import blocks
 from service.learning import masks
+from service.learning.checkpoint import Checkpoint
 from service.learning.transition_arrays import NO_ACTION
 from service.learning.transitions import BASELINE_ARM, NO_EPISODE, Transitions
 from service.schemas import limits
@@ -32,11 +34,10 @@ def checked(history: History, spec: AgentSpec) -> History:
         require(0 <= block.first_time <= block.last_time <= LATEST_TIME)
         previous = block.last_version
         if block.record:
-            Import.model_validate_json(block.record)
             require(block.first_version == block.last_version)
-            require(
-                set(map(type, packed_transitions.unpack_texts(block.episode_ids or b""))) <= {str}
-            )
+            require(Import.model_validate_json(block.record).method == "replay" or bool(block.data))
+            ids = packed_transitions.unpack_texts(block.episode_ids or b"")
+            require(all(isinstance(one, str) for one in ids))
         if block.data:
             transitions = blocks.transitions_of(block)
             _check_transitions(transitions, block, spec)
@@ -47,6 +48,14 @@ def checked(history: History, spec: AgentSpec) -> History:
     require(history.trimmed_through <= history.version)
     require(sum(block.record is not None for block in result) <= limits.IMPORTS)
     return history._replace(blocks=result)
+
+
+def check_provenance(checkpoint: Checkpoint, version: int) -> None:
+    """If it named versions that are yet to come, their experience would go unseen."""
+    provenance = Provenance.among(checkpoint.attachments)
+    named = [last for _, last in provenance.undone] + provenance.withdrawn
+    named += [provenance.picks_after, provenance.fit.live_through if provenance.fit else 0]
+    require(max(named) <= version)
 
 
 def _check_transitions(transitions: Transitions, block: Block, spec: AgentSpec) -> None:

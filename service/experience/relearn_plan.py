@@ -30,12 +30,12 @@ class Job(BaseModel):
         ranges = [
             one
             for i, span in enumerate(asked.without)
-            for one in _versions(view, span, f"without[{i}]")
+            for one in _versions(view, span, asked.partial, f"without[{i}]")
         ]
         return cls(asked=asked, left_out=merged(ranges), version=view.agent_row.version)
 
 
-def _versions(view: JournalView, span: Span, field: str) -> VersionRanges:
+def _versions(view: JournalView, span: Span, partial: bool, field: str) -> VersionRanges:
     latest = view.agent_row.version
     if not span.model_dump(exclude_none=True):
         raise Invalid("give from_version, to_version, since or until", field)
@@ -47,6 +47,10 @@ def _versions(view: JournalView, span: Span, field: str) -> VersionRanges:
 
     first, last = view.versions_in(span)
     if span.since or span.until:
+        if not (partial or view.is_whole(first, last)):
+            through = view.agent_row.trimmed_through
+            detail = f"the journal is trimmed, and has no times up to version {through}"
+            raise Invalid(f"{detail}; give versions, or a later `since`", field)
         ranges = _versions_by_time(view, span, first, last)
     else:
         has_any = first <= view.agent_row.trimmed_through or any(view.as_sent(first, last))

@@ -177,11 +177,9 @@ class JournalView:
     ) -> tuple[list[Block], int]:
         """The next blocks, and the version up to which they go. They may have been joined since."""
         with self.begin() as connection:
-            now = agents.get(connection, self.agent_row.name)
-            trimmed_since = now.trimmed_through > max(after, self.agent_row.trimmed_through)
-            if now.id != self.agent_row.id or trimmed_since:
-                raise VersionConflict
-            outlines = journal.outlines(connection, now.id, after, PAGE_BLOCKS)
+            agent_id = self.agent_row.id
+            outlines = journal.outlines(connection, agent_id, after, PAGE_BLOCKS)
+            self._check_nothing_is_gone(connection, after, last, outlines)
             outlines = [block for block in outlines if block.first_version <= last]
             if not outlines:
                 return [], last
@@ -195,7 +193,19 @@ class JournalView:
                 return [], group[-1].last_version
             sizes = np.cumsum([block.transitions for block in group])
             end = group[max(int(np.searchsorted(sizes, PAGE_TRANSITIONS)) - 1, 0)].last_version
-            return journal.read(connection, now.id, after + 1, end), end
+            return journal.read(connection, agent_id, after + 1, end), end
+
+    def _check_nothing_is_gone(
+        self, connection: sa.Connection, after: int, last: int, next_blocks: list[Block]
+    ) -> None:
+        """Of what is still to be read. The agent or an import may have been deleted, too."""
+        now = agents.get(connection, self.agent_row.name)
+        is_trimmed = min(now.trimmed_through, last) > max(after, self.agent_row.trimmed_through)
+        reach = min(next_blocks[-1].last_version, last) if next_blocks else last
+        expected = {version for version in self.fit_imports if after < version <= reach}
+        found = {block.last_version for block in next_blocks}
+        if now.id != self.agent_row.id or is_trimmed or not expected <= found:
+            raise VersionConflict
 
 
 def in_times(transitions: Transitions, span: Span) -> Transitions:
