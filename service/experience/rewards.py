@@ -50,7 +50,7 @@ def over_time(store: Store, name: str, query: RewardsQuery) -> Rewards:
     return Rewards(
         version=view.agent_row.version,
         sources=[_of_source(code, by_source[code], query.points) for code in sorted(by_source)],
-        rollout=_compared(arms[AGENT_ARM].totals(), arms[BASELINE_ARM].totals()),
+        rollout=compared(arms[AGENT_ARM].totals(), arms[BASELINE_ARM].totals()),
         pending_decisions=pending,
         expired_decisions=expired,
         trimmed_through=view.agent_row.trimmed_through,
@@ -121,7 +121,8 @@ class _EpisodeReturns:
         return np.concatenate([list(self._by_episode.values()), *self._single_decisions])
 
 
-def _compared(agent: Floats, baseline: Floats) -> RolloutResult | None:
+def compared(agent: Floats, baseline: Floats) -> RolloutResult | None:
+    """From the total reward of each episode in the two groups."""
     if not (len(agent) and len(baseline)):
         return None
     ours, theirs = (
@@ -132,11 +133,22 @@ def _compared(agent: Floats, baseline: Floats) -> RolloutResult | None:
         return None
     gain = Interval(value=ours.mean - theirs.mean, low=None, high=None)
     verdict: Verdict = "unclear"
-    if ours.standard_error is not None and theirs.standard_error is not None:
-        fewest = min(ours.count, theirs.count)
-        error = math.hypot(ours.standard_error, theirs.standard_error)
+    fewest = min(ours.count, theirs.count)
+    if fewest > 1 and math.isfinite(error := _error_of_gain(agent, baseline)):
         margin = float(_student(fewest - 1)) * error
         gain.low, gain.high = gain.value - margin, gain.value + margin
         if fewest >= FEWEST_EPISODES and abs(gain.value) > margin:
             verdict = "better" if gain.value > 0 else "worse"
     return RolloutResult(agent=ours, baseline=theirs, gain=gain, verdict=verdict)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _error_of_gain(agent: Floats, baseline: Floats) -> float:
+    """Welch's, but with neither group's variance below that of the two pooled.
+
+    Where rewards are rare, a small group may have had none yet, and would seem quite certain.
+    """
+    counts = np.array([len(agent), len(baseline)])
+    variances = np.array([agent.var(ddof=1), baseline.var(ddof=1)])
+    pooled = np.average(variances, weights=counts - 1)
+    return math.sqrt((np.maximum(variances, pooled) / counts).sum())
