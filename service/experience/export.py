@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from service.errors import Invalid
-from service.formats import journal_files
+from service.formats import journal_writer
 from service.journal.view import JournalView, in_times
 from service.runtime.store import Store
 from service.schemas.experience import ExperienceQuery
@@ -18,4 +18,4 @@ def export(store: Store, name: str, query: ExperienceQuery) -> tuple[Iterator[by
         detail = f"the journal is trimmed, and lacks live experience up to version {through}"
         raise Invalid(f"{detail}; add from_version={through + 1} for the rest", "from_version")
     batches = (in_times(transitions, query) for transitions in view.experience(first, last))
-    return journal_files.write(batches, view.spec, query.format), view.agent_row.version
+    return journal_writer.write(batches, view.spec, query.format), view.agent_row.version

@@ -8,7 +8,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from service.errors import Invalid, quoted
-from service.formats import cells, journal_files
+from service.formats import cells, journal_reader
 from service.formats.roles import Roles, assign, expected_names, state_rewards, terminal_states
 from service.formats.sheet import Coded, Sheet, open_sheet
 from service.formats.sources import loose
@@ -37,10 +37,11 @@ class Reading(NamedTuple):
 
 def read_log(upload: IO[bytes], options: LogOptions, spec: AgentSpec) -> Reading:
     with open_sheet(upload, expected_names(options, spec)) as sheet:
-        is_mapped = options.model_dump(include=set(LogOptions.model_fields), exclude_defaults=True)
-        if journal_files.is_journal(sheet) and not is_mapped:
-            log, warnings = journal_files.read(sheet, spec), []
-            mapping, digest = {name: [name] for name in journal_files.READ}, _digest(log)
+        mapping_options = set(LogOptions.model_fields) - {"decimal"}
+        is_mapped = options.model_dump(include=mapping_options, exclude_defaults=True)
+        if journal_reader.is_journal(sheet) and not is_mapped:
+            log, warnings = journal_reader.read(sheet, spec, options.decimal), []
+            mapping, digest = {name: [name] for name in journal_reader.READ}, _digest(log)
         else:
             roles = assign(sheet, options, spec)
             mapping = {role: [column.name for column in columns] for role, columns in roles.items()}

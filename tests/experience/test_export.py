@@ -135,3 +135,23 @@ def test_a_damaged_export_is_refused_at_its_cell(api):
     data = exported(agent, format="csv").decode()
     refused(send(api.agent("td0"), data.replace("highway", "")), 422, "row 2", "next_state")
     ok(send(api.agent("td0"), data.replace(",", ";")))
+
+
+@pytest.mark.parametrize(
+    ("saved", "options"),
+    [
+        (lambda frame: frame.rename(columns=lambda name: name.replace("_", " ").title()), {}),
+        (lambda frame: frame.drop(columns=["version", "time", "source", "decision"]), {}),
+        (
+            lambda frame: frame.replace(r"\.", ",", regex=True),
+            {"decimal": "comma"},
+        ),
+    ],
+    ids=["other headings", "fewer columns", "decimal commas"],
+)
+def test_an_edited_export_keeps_its_masks_and_its_order(api, saved, options):
+    agent, copy = (api.agent("q_learning", actions=[0, 1, 2], trace_decay=0.8) for _ in range(2))
+    agent.learn(*wander(60))
+    frame = pd.read_csv(io.BytesIO(exported(agent, format="csv")), dtype=str, na_filter=False)
+    imported(copy, saved(frame).to_csv(index=False), method="replay", **options)
+    assert table(copy) == table(agent)
