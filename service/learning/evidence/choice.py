@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from service.learning.evidence.caution import penalties, too_rare
+from service.learning.evidence.dead_ends import deterrent, wary_value
+from service.learning.evidence.evenness import evenly_tried
 from service.learning.evidence.model import ROUGH, Model
 from service.learning.jit import Bools, Floats
 from service.learning.planning.pairs import Pairs, toward
@@ -30,15 +32,19 @@ def choose(model: Model, caution: float) -> Choice:
     if gamma == 1:  # With no way to the end, a penalty would be paid for ever.
         usual_visits = np.where(pairs.can_end(usual)[pairs.state], usual_visits, 0)
     eligible = ~too_rare(visits, usual_visits, caution)
+    if not eligible.all():
+        eligible |= evenly_tried(pairs, visits)[pairs.state]
 
     reward = model.reward(model.dead_end_value)
     values = model.logged_values(reward)
-    wary = model.reward(_worst_case(model, model.q(reward, values)))
+    dead_end = wary_value(model, model.q(reward, values))
+    wary, avoided = model.reward(dead_end), deterrent(model, eligible)
     for rounds_left in reversed(range(ROUNDS + 1)):
         q = model.q(wary, values)
         advantage = q - pairs.total(model.logged_policy * q)[pairs.state]
         scatter = model.scatter(values, model.dead_end_value)
         penalty = penalties(advantage, model.variance(scatter), visits, usual_visits, caution)
+        penalty += avoided
         penalised = model.paying(wary - penalty)
         if not rounds_left:
             break
@@ -63,10 +69,3 @@ def most_visited(pairs: Pairs, usable: Bools, visits: Floats, gamma: float) -> B
     if gamma < 1 or not (stuck := ~pairs.can_end(policy)[pairs.state]).any():
         return policy
     return pairs.switch(policy, stuck & toward(pairs, usable, pairs.ends))
-
-
-def _worst_case(model: Model, q: Floats) -> float:
-    """A value for dead ends that makes none of them attractive."""
-    if model.counts.reward.min() >= 0:
-        return 0.0
-    return min(float(q.min()), model.dead_end_value) * (1 + 100 * ROUGH)

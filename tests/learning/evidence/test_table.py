@@ -154,3 +154,26 @@ def test_the_inventory_policy_beats_the_logger():
     problem = problems.inventory()
     actions = np.array(best(problem.log(100, seed=0), 310, 10, problem.gamma))
     assert -problem.average_reward(problem.following(actions)) < 6.35
+
+
+@pytest.mark.parametrize("gamma", [0.5, 0.9, 1.0])
+@pytest.mark.parametrize("reward", [-1, 0, 3])
+@pytest.mark.parametrize("times", [5, 20, 200])
+@pytest.mark.parametrize("reached", [3, 2], ids=["at once", "a step later"])
+def test_a_state_that_is_never_left_loses_to_the_worst_action(gamma, reward, times, reached):
+    others = (1, 0, 2, END, 500), (2, 0, reward, 3, 5)
+    log = log_of((0, 0, reward, reached, times), (0, 1, -100, END, 20), *others)
+    assert best(log, 4, 2, gamma)[0] == 1
+
+
+def test_a_reward_that_outweighs_the_worst_future_is_taken():
+    assert best(log_of((0, 0, 100, 1, 20), (0, 1, -1, 0, 20)), 2, 2)[0] == 0
+
+
+def test_counts_that_differ_by_chance_leave_the_optimum_exact():
+    rng = np.random.default_rng(0)
+    ways, pay = rng.integers(2_000, size=(2_000, 4), dtype=np.int32), rng.normal(size=(2_000, 4))
+    state, action = rng.integers(2_000, size=56_000, dtype=np.int32), rng.integers(4, size=56_000)
+    log = transitions(state, action, pay[state, action], ways[state, action])
+    cells, plain = cautious_table(log, 2_000, 4, 0.99), fit_table(log, 2_000, 4, 0.99)
+    assert cells.value == pytest.approx(plain.value, rel=1e-10)
