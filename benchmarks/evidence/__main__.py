@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks.evidence import cost, coverage, earned, peers
+from benchmarks.evidence import control, cost, coverage, earned, peers
 
 PARTS = {
     part.__name__: part
@@ -10,6 +10,7 @@ PARTS = {
         earned.sepsis,
         earned.inventory,
         earned.safety,
+        control.control,
         coverage.coverage,
         cost.cost,
         peers.tabular_peer,

@@ -37,9 +37,19 @@ def _iterate(model: RuleModel, caution: float, averaged: Floats, pull: float) ->
     """None if the values diverge, unless no more pull is left to try."""
     equations, pairs, visits = model.equations, model.pairs, model.visits
     estimate = model.estimate(pull, ADVANTAGE_PULL)
-    usual_visits = pairs.highest(visits)
+    usual_visits = np.where(model.even[pairs.state], visits, pairs.highest(visits))
     eligible = ~too_rare(visits, usual_visits, caution)
-    scores, source = equations.table(model.logged_policy, 0.0), equations.stand_ins(visits)
+
+    def doubts(values: Floats, next_values: Floats) -> tuple[Floats, Floats]:
+        variance = model.variance(values, next_values)
+        advantage = values - pairs.total(model.logged_policy * values)[pairs.state]
+        return penalties(advantage, variance, visits, usual_visits, caution), variance
+
+    # Started from the logged policy, the iteration can settle on one that never reaches a far goal.
+    best = averaged[equations.stand_ins(averaged)].max(axis=1)
+    penalty, variance = doubts(averaged, equations.there @ best)
+    source = equations.stand_ins(averaged - penalty)
+    scores = _scores(model, averaged - penalty, eligible, variance)
     penalty, values, actions = np.zeros_like(visits), averaged, None
     for round_ in range(ROUNDS):
         previous, actions = actions, equations.next_actions(scores)
@@ -50,9 +60,7 @@ def _iterate(model: RuleModel, caution: float, averaged: Floats, pull: float) ->
         improved = solved(model.system(estimate, reading), reward, values - penalty, 1e-8)
         values = improved + penalty if np.isfinite(improved).all() else averaged
         if round_ < PENALTY_ROUNDS:
-            variance = model.variance(values, reading @ (values - penalty))
-            advantage = values - pairs.total(model.logged_policy * values)[pairs.state]
-            penalty = penalties(advantage, variance, visits, usual_visits, caution)
+            penalty, variance = doubts(values, reading @ (values - penalty))
         source = equations.stand_ins(values - penalty)
         scores = _scores(model, values - penalty, eligible, variance)
 

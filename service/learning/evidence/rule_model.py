@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from service.learning.evidence.evenness import evenly_tried
 from service.learning.evidence.noise import pooled_variance, signs, squares
-from service.learning.evidence.propensity import inverse_propensities, small_bins
+from service.learning.evidence.propensity import inverse_propensities, small_bins, weights
 from service.learning.jit import Floats
 from service.learning.planning.linear import Sparse
 from service.learning.planning.pairs import Pairs
@@ -26,6 +27,10 @@ class RuleModel:
         no_moves = sparse.csr_array((len(rule), len(equations.logged)))
         self.pairs = Pairs(rule, action, equations.reward, equations.ending > 0, no_moves)
         self.logged_policy = self.visits / self.pairs.total(self.visits)[rule]
+        # A sum of firing strengths varies less than a count of that size.
+        squared = self.pairs.total(weights(equations.steps) @ equations.here.power(2))
+        counts = self.visits * self.pairs.total(self.visits)[rule] / squared[rule]
+        self.even = evenly_tried(self.pairs, counts)
 
     def estimate(self, pull: float, advantage_pull: float) -> Sparse:
         """As `RuleEquations.estimate`, with more pull on the differences between actions.

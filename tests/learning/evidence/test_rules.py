@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.evidence.control import MOUNTAIN_CAR
 from service.learning.evidence.learners import greedy_rules
 from service.learning.evidence.rules import cautious_rules
 from service.learning.masks import pack
@@ -83,3 +84,9 @@ def test_intervals_at_points_cover():
         value, error = (firing @ part.reshape(5, 2) for part in (cells.value, cells.standard_error))
         scores += ((value - truth[:, None]) / error)[range(4), choices(cells, 2)].tolist()
     assert 0.9 <= np.mean(np.abs(scores) < 1.96) < 0.99
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_moves_without_noise_reach_a_far_goal(seed):
+    policy = MOUNTAIN_CAR.fit(MOUNTAIN_CAR.log(20_000, seed), sets=17, caution=1)
+    assert MOUNTAIN_CAR.mean_return(policy) > -130
