@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from service.cli import demo, exporting, importing, reading, serving, training
+from service.cli import demo, exporting, importing, reading, relearning, rewards, serving, training
 from service.cli.terminal import printable
 
 
@@ -26,6 +26,6 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
-for module in serving, demo, reading, training, importing, exporting:
+for module in serving, demo, reading, training, importing, exporting, rewards, relearning:
     for command in module.COMMANDS:
         main.add_command(command)

@@ -137,16 +137,15 @@ def _parse_settings(
     return settings
 
 
+def settings_option(help: str) -> Callable[[Function], Function]:
+    return click.option(
+        "--set", "settings", metavar="KEY=VALUE", multiple=True, callback=_parse_settings, help=help
+    )
+
+
 new_agent_options = options(
     click.option("--algorithm", metavar="NAME", help="For a new agent: td0, q_learning, fql..."),
-    click.option(
-        "--set",
-        "settings",
-        metavar="KEY=VALUE",
-        multiple=True,
-        callback=_parse_settings,
-        help="For a new agent: a setting, as text or JSON. May be repeated.",
-    ),
+    settings_option("For a new agent: a setting, as text or JSON. May be repeated."),
 )
 
 

@@ -38,6 +38,10 @@ def shown(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def verbatim(value: object) -> str:
     """A state or an action, with all the digits that mean something."""
     if isinstance(value, float):

@@ -8,15 +8,17 @@ import secrets
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
 import pytest
 
 from service.cli.importing import import_
+from service.client.server import POLL_SECONDS
 from service.schemas.imports import ImportOptions
 from tests.postgres import free_port
 from tests.samples import COMMUTE, DATA
-from tests.servers import PATIENCE, QSTEAD, environment, eventually, ok
+from tests.servers import PATIENCE, QSTEAD, Server, environment, eventually, ok
 
 COMMUTE_COLUMNS = ["--state=road", "--reward=minutes_saved", "--episode=day"]
 UNRULY = "[red]x[/] :smile: \x1b]0;title\x07\n\x9b2J"
@@ -24,7 +26,7 @@ UNRULY = "[red]x[/] :smile: \x1b]0;title\x07\n\x9b2J"
 
 class Shell:
     def __init__(self, server):
-        self.env = environment(url=server.url, api_key=server.settings["api_key"])
+        self.env = environment(url=server.url, api_key=server.settings.get("api_key", ""))
 
     def start(self, *arguments, **how):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.PIPE}
@@ -133,8 +135,8 @@ def test_users_text_stays_text(qstead, api):
     assert qstead("value", agent.name).count(escaped) == 3
     assert qstead.json("value", agent.name)[0]["state"] == UNRULY
     assert escaped in qstead.error("import", agent.name, UNRULY)
-    for command in "value", "export", "agents":
-        assert not {"\x07", "\x9b"} & set(qstead.on_screen(command, agent.name))
+    for command in "value", "export", "export --experience", "agents":
+        assert not {"\x07", "\x9b"} & set(qstead.on_screen(*command.split(), agent.name))
 
 
 def test_train_makes_the_agent_and_then_goes_on(qstead, name):
@@ -172,6 +174,38 @@ def test_a_log_is_previewed_and_then_fitted(qstead, api, name):
     assert qstead.json(*command, given=log)["applied"] == 8
     assert "imported before" in qstead(*command, given=log)
     assert qstead.json("value", name, "side_road")[0]["value"] == pytest.approx(1.75)
+
+
+def test_a_bad_batch_is_found_undone_and_brought_back(qstead, api):
+    agent = api.agent("td0", alpha="1/n")
+    for reward in 1, 1, 1, 1, 101, 1, 1, 1:
+        agent.learn(
+            *[{"state": "a", "reward": reward + i % 2, "terminated": True} for i in range(9)]
+        )
+    assert f"qstead relearn {agent.name} --without 5\n" in qstead("rewards", agent.name)
+    assert "--versions 5-6\n" in qstead("rewards", agent.name, "--points=4")
+
+    screen = qstead.on_screen("relearn", agent.name, "--without", 5)
+    assert "63 of 63 transitions" in screen
+    assert agent.value("a")["value"] < 2
+    qstead(*screen.partition("To go back: qstead")[2].split())
+    assert agent.value("a")["value"] > 10
+
+
+def test_ctrl_c_cancels_relearning(tmp_path):
+    with Server(f"sqlite:///{tmp_path}/idle.db", no_worker="true") as server:
+        agent = server.api.agent("td0")
+        agent.learn(*COMMUTE)
+        process = Shell(server).start(
+            *("relearn", agent.name, "--set=gamma=0.5"),
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        eventually(lambda: agent.get("/runs")["items"])
+        time.sleep(2 * POLL_SECONDS)  # for the command to get its reply
+        process.send_signal(signal.SIGINT)
+        _, err = process.communicate(timeout=PATIENCE)
+        assert (process.returncode, agent.get("/runs")["items"][0]["status"]) == (130, "cancelled")
+        assert "changed nothing" in err
 
 
 def test_import_has_an_option_for_each_of_the_servers():
@@ -214,11 +248,15 @@ def test_a_failed_export_leaves_the_old_file(qstead, commute, tmp_path):
         ("agents --url nowhere", "must be like http://"),
         ("agents --url http://127.0.0.1:{port}", "start a server with `qstead serve`"),
         ("value", "Missing argument 'NAME'"),
-        ("rules {commute}", "only an fql agent has rules"),
+        ("rules {commute}", "fuzzy `sets` has rules"),
         ("train nobody", "needs --environment"),
         ("import {commute} absent.csv", "absent.csv: No such file"),
         ("import new agent.zip --dry-run", "--dry-run does not go with --as agent"),
         ("export {commute} table.xlsx", "give --format"),
+        ("export {commute} --versions 1", "need --experience"),
+        ("relearn {commute} --without 9-7", "earlier version first"),
+        ("relearn {commute} --without 9", "there is no version 9"),
+        ("rewards {commute} --since yesterday", "must be like 2027-01-03"),
     ],
 )
 def test_an_error_is_one_line(qstead, commute, arguments, words):

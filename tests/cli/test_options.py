@@ -119,6 +119,78 @@ def test_export(qstead, api, tmp_path):
     assert zipfile.is_zipfile(tmp_path / "agent.bin")
 
 
+# The journal
+
+
+@pytest.fixture
+def three_batches(api):
+    """Version n has the reward n. The value is the mean reward."""
+    agent = api.agent("td0", alpha="1/n")
+    for reward in 1, 2, 3:
+        agent.learn({"state": "a", "reward": reward, "terminated": True})
+    return agent
+
+
+def test_rewards(qstead, three_batches):
+    def curve(reply):
+        return [point["mean"] for source in reply["sources"] for point in source["points"]]
+
+    name = three_batches.name
+    assert curve(qstead("rewards", name, "--points=1")) == [2]
+    assert curve(qstead("rewards", name, "--versions=2-")) == [2, 3]
+    second = qstead("rewards", name, "--versions=2")["sources"][0]["points"][0]["since"]
+    assert curve(qstead("rewards", name, f"--since={second}")) == [2, 3]
+    assert curve(qstead("rewards", name, f"--until={second.removesuffix('Z')}")) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "rewards", [[0] * 5, [0.1] * 5, [0, 0, 0, 1, 0, 0], [1e300, -1e300, 1e300, -1e300]]
+)
+def test_nothing_stands_out_of_flat_rare_or_huge_rewards(qstead, api, rewards):
+    agent = api.agent("td0")
+    for reward in rewards:
+        agent.learn({"state": "a", "reward": reward, "terminated": True})
+    curve = qstead("rewards", agent.name, as_text=True, env={"QSTEAD_JSON": None})
+    assert (curve.split().count("o"), "!" in curve) == (len(rewards), False)
+
+
+def test_export_experience(qstead, three_batches, tmp_path):
+    name, file = three_batches.name, tmp_path / "log.parquet"
+    [second] = qstead("export", name, "--experience", "--versions=2")
+    assert second["reward"] == 2
+    assert len(qstead("export", name, "--experience", "--since=2000-01-01")) == 3
+    assert qstead("export", name, "--experience", "--until=2000-01-01") == []
+    assert qstead("export", name, file, "--experience")["bytes"] == file.stat().st_size
+    assert qstead("import", f"{name}-2", file, "--algorithm=td0")["applied"] == 3
+
+
+def test_relearn_into_new_agents(qstead, api, three_batches):
+    def value_after(run):
+        return Agent(api, run["result"]).value("a")["value"]
+
+    name = three_batches.name
+    assert value_after(qstead("relearn", name, f"--name={name}-a", "--set=alpha=1")) == 3
+    assert value_after(qstead("relearn", f"{name}-a", "--method=fit")) == 2
+    second = qstead("export", name, "--experience")[1]["time"]
+    assert value_after(qstead("relearn", name, f"--name={name}-b", f"--since={second}")) == 1
+    assert value_after(qstead("relearn", name, f"--name={name}-c", f"--until={second}")) == 3
+    assert value_after(qstead("relearn", name, "--without=1", "--without=2-2")) == 3
+
+
+def test_relearn_what_the_journal_lacks(qstead, api):
+    agent = api.agent("td0", alpha=0.5)
+    qstead("import", agent.name, "-", "--as=table", stdin="state,value\na,8\n")
+    agent.post("/snapshots", name="loaded")
+    agent.learn({"state": "a", "reward": 2, "terminated": True})
+    assert "journal does not have" in qstead("relearn", agent.name, fails=True)
+    qstead("relearn", agent.name, "--snapshot=loaded")
+    assert agent.value("a")["value"] == 5
+    run = qstead("relearn", agent.name, "--partial")
+    assert agent.value("a")["value"] == 1
+    qstead("restore", agent.name, run["snapshot"])
+    assert agent.value("a")["value"] == 5
+
+
 # Training
 
 
