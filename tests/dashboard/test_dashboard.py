@@ -265,6 +265,15 @@ def test_a_run_starts_and_is_cancelled_by_keyboard(tab, site):
     tab.shows(f"{run['episodes_done']:,} of 10,000,000 episodes")
 
 
+def test_relearning_is_not_shown_as_training(tab, site):
+    agent = site.api.agent("td0", environment="Commute-v0")
+    agent.learn(*COMMUTE)
+    site.api.ended(f"/runs/{agent.post('/relearn')['id']}")
+    tab.open(site, f"/agents/{agent.name}")
+    tab.shows("Relearning from the journal · 8 of 8 transitions")
+    expect(tab.panel("Learning curve")).not_to_contain_text("0 episodes")
+
+
 def test_snapshots_freezing_and_deleting(lenient_tab, site):
     tab = lenient_tab  # The page may look once more as the agent goes.
     agent = site.api.agent("td0", alpha=1)

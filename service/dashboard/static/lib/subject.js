@@ -35,6 +35,7 @@ export class Subject {
   /** Whether a value says more than the initial one: it was learned, or loaded from a table. */
   knows({ value, visits }) {
     const { initial_value: initial } = this.agent;
+    if (value === null) return false; // An action that a fit has no experience of.
     return visits > 0 || (!this.isFuzzy && initial !== "auto" && value !== initial);
   }
 

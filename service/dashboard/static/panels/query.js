@@ -14,7 +14,10 @@ const firing = (rule) =>
   h("li", h("b", percent(rule.strength)), h("span", sentence(rule.condition)));
 
 function answer(subject, { value, visits, best_action: best, action_values: values, rules }) {
-  const worth = (action) => [`Q(${subject.actionName(action)})`, number(ofAction(values, action))];
+  function worth(action) {
+    const q = ofAction(values, action);
+    return [`Q(${subject.actionName(action)})`, q === null ? unvisited("untried") : number(q)];
+  }
   const known = subject.knows({ value, visits });
   return [
     facts("figures", [

@@ -33,6 +33,8 @@ function described({ agent, chooses }) {
       ["Actions", agent.actions?.join(", ")],
       ...options.map(([name, value]) => [name, String(value)]),
       ["Decisions wait", chooses ? `${number(agent.decision_ttl)} s` : null],
+      ["Default reward", agent.default_reward],
+      ["Rollout", agent.rollout < 1 ? `${number(100 * agent.rollout)}%` : null],
       ["Seed", agent.seed],
       ["Created", moment(agent.created_at)],
     ]),

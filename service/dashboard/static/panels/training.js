@@ -9,7 +9,22 @@ import { history } from "./history.js";
 const POINTS = 300;
 const TRIALS = 20;
 
+function relearning({ status, steps, transitions, agent, result, error }) {
+  const words = [
+    result === agent ? "Relearning from the journal" : `Relearning into ${result}`,
+    transitions !== null && `${count(steps)} of ${plural(transitions, "transition")}`,
+    status === "queued" && "waiting for a worker",
+    error,
+  ];
+  const bar = h("progress", { max: transitions || 1, value: steps, ariaLabel: "Relearned" });
+  return [
+    h("p", badge(status, status), " ", words.filter(Boolean).join(" · ")),
+    isActive({ status }) && bar,
+  ];
+}
+
 function progress(run) {
+  if (run.kind === "relearn") return relearning(run);
   const { status, episodes, episodes_done: done, steps, mean_return: mean } = run;
   const words = [
     `${count(done)} of ${plural(episodes, "episode")}`,
@@ -59,7 +74,8 @@ export function trainingPanel(subject) {
       get(`${path}/curve`, { points: POINTS }),
     ]);
     [run] = runs.items;
-    fill(toggle, isActive(run) ? "Cancel run" : "Start run");
+    const cancel = run?.kind === "relearn" ? "Cancel relearning" : "Cancel run";
+    fill(toggle, isActive(run) ? cancel : "Start run");
     toggle.classList.toggle("primary", !isActive(run));
     episodes.disabled = isActive(run);
     fill(status, run && progress(run));
