@@ -91,6 +91,9 @@ def run_in_one_shell(commands, url, folder):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """Like a reader's clone, with the database in it."""
+    for program in PROGRAMS:
+        if not shutil.which(program):
+            missing(f"the docs' commands were skipped: install {program}")
     folder = tmp_path_factory.mktemp("reader")
     for name in "examples", "tests":
         (folder / name).symlink_to(ROOT / name)
@@ -99,9 +102,6 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def readers_server(folder):
-    for program in PROGRAMS:
-        if not shutil.which(program):
-            missing(f"the docs' commands were skipped: install {program}")
     with Server(f"sqlite:///{folder}/qstead.db") as server:
         yield server
         assert "A request failed" not in server.log()
@@ -109,8 +109,23 @@ def readers_server(folder):
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_commands_print_what_the_page_shows(page, readers_server, folder):
-    found = examples(page)
-    outputs = run_in_one_shell([one.command for one in found], readers_server.url, folder)
+    check_outputs(examples(page), readers_server.url, folder)
+
+
+@pytest.mark.postgres
+def test_the_journals_page_on_postgres(postgres, folder):
+    """The query that the page gives to sqlite3 goes to the same view here."""
+    found = examples("docs/journal.md")
+    [query] = [one for one in found if one.command.startswith("sqlite3")]
+    found.remove(query)
+    with Server(postgres.new_database()) as server:
+        check_outputs(found, server.url, folder)
+        rows = server.sql(shlex.split(query.command)[-1])
+    assert matches(query.shown, "".join("|".join(map(str, row)) for row in rows))
+
+
+def check_outputs(found, url, folder):
+    outputs = run_in_one_shell([one.command for one in found], url, folder)
     for example, output in zip(found, outputs, strict=True):
         report = f"$ {example.command}{output}\n\nThe page shows:\n{example.shown}"
         if "about:blank" in output:  # An error, which the page must own to.
