@@ -5,7 +5,17 @@ from typing import Any
 
 import click
 
-from service.cli import demo, exporting, importing, reading, relearning, rewards, serving, training
+from service.cli import (
+    demo,
+    estimating,
+    exporting,
+    importing,
+    reading,
+    relearning,
+    rewards,
+    serving,
+    training,
+)
 from service.cli.terminal import printable
 
 
@@ -26,6 +36,16 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
-for module in serving, demo, reading, training, importing, exporting, rewards, relearning:
+for module in (
+    serving,
+    demo,
+    reading,
+    training,
+    importing,
+    exporting,
+    rewards,
+    relearning,
+    estimating,
+):
     for command in module.COMMANDS:
         main.add_command(command)

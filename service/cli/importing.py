@@ -171,6 +171,8 @@ def _show_report(report: "ImportReport") -> None:
     else:
         verb = "Fitted" if report["method"] == "fit" else "Replayed"
         terminal.say(f"{verb} {report['applied']:,} transitions; now version {report['version']}.")
+    if report["next_step"]:
+        terminal.say(f"{report['next_step']}.")
     for warning in report["warnings"]:
         terminal.say(f"Warning: {warning}", err=True)
 

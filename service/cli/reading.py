@@ -7,10 +7,10 @@ import click
 
 from service.cli import terminal
 from service.cli.remote import Remote, command, json_or_text
-from service.cli.terminal import verbatim
+from service.cli.terminal import shown, verbatim
 
 if TYPE_CHECKING:
-    from service.client.shapes import AgentInfo, FiredRule, RuleSentence, TableRow, Value
+    from service.client.shapes import AgentInfo, RuleSentence, TableRow, Value
 
 
 @command("agents")
@@ -100,12 +100,26 @@ def show_values(found: "list[Value] | list[TableRow]") -> None:
         {
             "state": verbatim(one["state"]),
             "value": one["value"],
+            "error": _rounded_error(one["standard_error"]),
             "visits": one["visits"],
             "best action": None if one["best_action"] is None else verbatim(one["best_action"]),
-            **_action_values(one),
+            **{f"Q({action})": _action_cell(one, action) for action in one["action_values"]},
         }
         for one in found
     )
+
+
+def _action_cell(row: "Value | TableRow", action: str) -> str:
+    """Its value, any standard error, and its visits."""
+    value, error = row["action_values"][action], _rounded_error(row["action_errors"][action])
+    if value is None:
+        return "untried"
+    margin = "" if error is None else f" ±{shown(error)}"
+    return f"{shown(value)}{margin} n={shown(row['action_visits'][action])}"
+
+
+def _rounded_error(error: float | None) -> float | None:
+    return None if error is None else float(f"{error:.2g}")
 
 
 def _show_explained(found: list["Value"]) -> None:
@@ -118,14 +132,10 @@ def _show_explained(found: list["Value"]) -> None:
                     f"fired by {verbatim(one['state'])}": rule["condition"],
                     "strength": rule["strength"],
                     "visits": rule["visits"],
-                    **_action_values(rule),
+                    **{f"Q({action})": q for action, q in rule["action_values"].items()},
                 }
                 for rule in fired
             )
-
-
-def _action_values(row: "Value | TableRow | FiredRule") -> dict[str, Any]:
-    return {f"Q({action})": q for action, q in row["action_values"].items()}
 
 
 @command("rules")

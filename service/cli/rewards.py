@@ -136,13 +136,10 @@ def rollout_sentence(rollout: "RolloutResult") -> str:
         "worse": "The agent does worse than the baseline",
         "unclear": "It is not yet clear whether the agent does better than the baseline",
     }[rollout["verdict"]]
-    interval = ""
-    if gain["low"] is not None:
-        interval = f" (95% interval {shown(gain['low'])} to {shown(gain['high'])})"
     return (
         f"{opening}: it earns {shown(agent['mean'])} an episode over "
         f"{counted(agent['count'], 'episode')}, against {shown(baseline['mean'])} over "
-        f"{baseline['count']:,}, a gain of {shown(gain['value'])}{interval}."
+        f"{baseline['count']:,}, {terminal.gain(gain, confidence=0.95)}."
     )
 
 

@@ -10,6 +10,8 @@ import click
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+    from service.client.shapes import Interval
+
 PIPE_WIDTH = 10_000  # In a pipe, a row stays on one line.
 
 
@@ -40,6 +42,18 @@ def shown(value: object) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def interval(figure: "Interval", confidence: float) -> str:
+    """In brackets, to follow the figure; nothing if it has none."""
+    if figure["low"] is None or figure["high"] is None:
+        return ""
+    return f" ({100 * confidence:g}% interval {shown(figure['low'])} to {shown(figure['high'])})"
+
+
+def gain(figure: "Interval", confidence: float) -> str:
+    noun = "gain" if figure["value"] > 0 else "difference"
+    return f"a {noun} of {shown(figure['value'])}{interval(figure, confidence)}"
 
 
 def verbatim(value: object) -> str:

@@ -1,9 +1,9 @@
 """All that can be asked of one agent."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Unpack, cast, overload
+from typing import Any, Literal, Unpack, cast, overload
 
 from service.client import shapes
 from service.client.connection import Connection, Destination, File, Progress, segment
@@ -106,6 +106,21 @@ class Agent:
         """The mean reward over time for each source, and how a rollout is doing."""
         reply = self._api.get(f"{self._path}/rewards", {"points": points, **span})
         return cast(shapes.Rewards, reply)
+
+    def estimate(
+        self,
+        /,
+        policy: Literal["best", "logged"] | Mapping[str, Any] = "best",
+        *,
+        confidence: float = 0.95,
+        **span: Unpack[shapes.Span],
+    ) -> shapes.Estimate:
+        """What a policy would earn beside the logged one, from the journal alone.
+
+        It may also be `{"agent": name}`, with any `"snapshot"`, or `{"table": {state: action}}`.
+        """
+        body = {"policy": policy, "confidence": confidence, **span}
+        return cast(shapes.Estimate, self._api.post(f"{self._path}/estimate", body))
 
     def relearn(
         self, /, *, key: str | None = None, **request: Unpack[shapes.Relearn]

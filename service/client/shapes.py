@@ -111,7 +111,7 @@ class Learned(Credited):
 class _Rule(TypedDict):
     rule: int
     condition: str
-    action_values: dict[str, float]
+    action_values: dict[str, float | None]
     visits: float
 
 
@@ -129,8 +129,11 @@ class RuleSentence(_Rule):
 class _Row(TypedDict):
     state: State
     value: float
+    standard_error: float | None
     visits: float
-    action_values: dict[str, float]
+    action_values: dict[str, float | None]
+    action_visits: dict[str, float]
+    action_errors: dict[str, float | None]
     best_action: Action
 
 
@@ -140,7 +143,7 @@ class Value(_Row):
 
 
 class TableRow(_Row):
-    action_visits: dict[str, float]
+    """A state, or a fuzzy rule by its condition."""
 
 
 class Decision(TypedDict):
@@ -272,6 +275,18 @@ class Rewards(TypedDict):
     trimmed_through: int
 
 
+class Estimate(Interval):
+    logged: Interval
+    gain: Interval
+    verdict: Verdict
+    reason: str | None
+    support: float
+    episodes: int
+    confidence: float
+    gamma: float
+    version: int
+
+
 class ImportOptions(TypedDict, total=False):
     """How a log is read and learned. None is the same as leaving an option out."""
 
@@ -328,6 +343,7 @@ class ImportReport(_Import, Credited):
     fitted: int | None
     snapshot: str | None
     warnings: list[str]
+    next_step: str | None
     preview: list[Json]
 
 

@@ -117,6 +117,15 @@ def test_agents_and_values(qstead, commute):
     }
 
 
+def test_a_fit_shows_errors_and_visits_and_points_to_the_estimate(qstead, name):
+    log = "state,action,reward,terminated\na,stay,1,1\na,stay,3,1\n"
+    new = ["--algorithm=q_learning", '--set=actions=["stay", "go"]']
+    assert f"qstead estimate {name}" in qstead("import", name, "-", *new, given=log)
+    state, value, error, visits, best, *actions = qstead.rows("value", name)[2]
+    assert (state, value, visits, best) == ("a", "2", "2", "stay")
+    assert actions == ["2", f"±{error}", "n=2", "untried"]
+
+
 def test_a_fis_file_reads_as_rules_and_explains_itself(qstead, name):
     qstead("import", name, DATA / "fan.fis")
     rules = qstead("rules", name, "--search", "hot")

@@ -164,6 +164,36 @@ def test_export_experience(qstead, three_batches, tmp_path):
     assert qstead("import", f"{name}-2", file, "--algorithm=td0")["applied"] == 3
 
 
+def test_estimate(qstead, api):
+    def say(*arguments):
+        return qstead("estimate", agent.name, *arguments, as_text=True, env={"QSTEAD_JSON": None})
+
+    agent, leftist = (api.agent("q_learning", actions=["left", "right"]) for _ in range(2))
+    leftist.learn({"state": "a", "action": "left", "reward": 9, "terminated": True})
+    leftist.post("/snapshots", name="then")
+    leftist.learn({"state": "a", "action": "right", "reward": 99, "terminated": True})
+    step = {"state": "a", "terminated": True}
+    agent.learn(
+        *(
+            step | {"action": ["left", "right"][i % 2], "reward": i % 2 * 4 + i % 3}
+            for i in range(60)
+        )
+    )
+    agent.learn(step | {"action": "left", "reward": 3})
+
+    other = f"--agent={leftist.name}"
+    assert qstead("estimate", agent.name, f"--agent={leftist.name}")["verdict"] == "better"
+    assert qstead("estimate", agent.name, other, "--snapshot=then")["verdict"] == "worse"
+    logged = qstead("estimate", agent.name, "--policy=logged", "--versions=1", "--confidence=0.5")
+    assert (logged["value"], logged["confidence"]) == (pytest.approx(3), 0.5)
+    assert "no experience" in qstead("estimate", agent.name, "--since=2999-01-01", fails=True)
+    assert "no experience" in qstead("estimate", agent.name, "--until=2000-01-01", fails=True)
+
+    assert "this policy would do worse" in say('--policy={"table": {"a": "left"}}')
+    assert "the logged policy earns 3 " in say("--policy=logged")
+    assert "because the log has fewer than 30 transitions" in say("--versions=2")
+
+
 def test_relearn_into_new_agents(qstead, api, three_batches):
     def value_after(run):
         return Agent(api, run["result"]).value("a")["value"]

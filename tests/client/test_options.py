@@ -155,6 +155,21 @@ def test_export_experience(three_batches, tmp_path):
     assert path.read_bytes() == whole
 
 
+def test_estimate(client):
+    agent, tomorrow = client.create(unique(), "q_learning", actions=TURNS), "2999-01-01T00:00Z"
+    for bonus in 0, 10:
+        rewards = [bonus + 4 * (i % 2) + i % 3 for i in range(60)]
+        agent.learn_columns(
+            state=["a"] * 60, action=TURNS * 30, reward=rewards, terminated=[True] * 60
+        )
+    first = agent.estimate(to_version=1, until=tomorrow)
+    assert (first["verdict"], first["logged"]["value"]) == ("better", pytest.approx(3))
+    left = agent.estimate(policy={"table": {"a": "left"}}, from_version=2, confidence=0.5)
+    assert (left["verdict"], left["value"], left["confidence"]) == ("worse", pytest.approx(11), 0.5)
+    with pytest.raises(Invalid, match="no experience"):
+        agent.estimate(since=tomorrow)
+
+
 def test_relearn(client, three_batches):
     def value_after(run):
         return client.agent(client.wait(run["id"])["result"]).value("a")["value"]

@@ -274,6 +274,16 @@ def test_relearning_is_not_shown_as_training(tab, site):
     expect(tab.panel("Learning curve")).not_to_contain_text("0 episodes")
 
 
+def test_a_fit_has_errors_and_no_number_for_an_untried_action(tab, site):
+    agent = site.api.agent("q_learning", actions=["stay", "go"])
+    log = "state,action,reward,terminated\na,stay,-1,1\na,stay,-3,1\n"
+    ok(site.api.post(f"/agents/{agent.name}/imports", content=log))
+    tab.open(site, f"/agents/{agent.name}")
+    tab.has_rows("Values", ["a", "−2", "stay", "−2", "untried", "2"])
+    expect(tab.query({"State": "a"}).last).to_have_text("untried")
+    tab.shows("Standard error")
+
+
 def test_snapshots_freezing_and_deleting(lenient_tab, site):
     tab = lenient_tab  # The page may look once more as the agent goes.
     agent = site.api.agent("td0", alpha=1)

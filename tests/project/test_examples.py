@@ -75,6 +75,27 @@ def test_sql_gives_the_shops_true_chances_of_a_sale(run):
     assert [found["home"], found["product"], found["cart"]] == pytest.approx(chances, abs=0.015)
 
 
+def test_the_estimate_and_the_rollout_both_find_the_desks_true_gain(run):
+    desk = runpy.run_path(str(EXAMPLES / "log_to_rollout.py"))
+
+    def minutes_a_ticket(shares):
+        """`shares` gives each kind's probability of each route."""
+        cost, unsolved = {}, {}
+        for kind, routes in shares.items():
+            unsolved[kind] = sum(p * (1 - desk["SOLVED"][kind][r]) for r, p in routes.items())
+            cost[kind] = sum(p * desk["MINUTES"][r] for r, p in routes.items())
+            cost[kind] += unsolved[kind] * desk["REOPENING_MINUTES"]
+        reopened = cost["reopened"] / (1 - unsolved["reopened"])
+        return np.mean([cost[kind] + unsolved[kind] * reopened for kind in desk["NEW_KINDS"]])
+
+    out = run(sys.executable, EXAMPLES / "log_to_rollout.py")
+    advice = dict(re.findall(r"(\w+) to (bot|helpdesk|specialist)", out))
+    present = {kind: {"bot": 0.1, "helpdesk": 0.8, "specialist": 0.1} for kind in advice}
+    gain = minutes_a_ticket(present) - minutes_a_ticket({k: {r: 1} for k, r in advice.items()})
+    intervals = re.findall(r"better, saving .* \(([\d.]+) to ([\d.]+)\)", out)
+    assert [float(low) < gain < float(high) for low, high in intervals] == [True, True]
+
+
 def test_the_python_in_the_docs(run):
     [code] = blocks("clients.md", "python")
     assert run(sys.executable, "-c", code) == "-2.5\n"

@@ -13,20 +13,23 @@ const STRONGEST = 3;
 const firing = (rule) =>
   h("li", h("b", percent(rule.strength)), h("span", sentence(rule.condition)));
 
-function answer(subject, { value, visits, best_action: best, action_values: values, rules }) {
+function answer(subject, found) {
+  const { value, standard_error: error, visits, best_action: best, action_values: values } = found;
   function worth(action) {
     const q = ofAction(values, action);
     return [`Q(${subject.actionName(action)})`, q === null ? unvisited("untried") : number(q)];
   }
+  const strongest = found.rules?.slice(0, STRONGEST);
   const known = subject.knows({ value, visits });
   return [
     facts("figures", [
       ["Value", known ? number(value) : unvisited()],
+      ["Standard error", error === null ? null : number(error)],
       ["Best action", best === null ? null : subject.actionName(best)],
       ["Visits", number(visits)],
     ]),
     known && subject.chooses && facts("pairs", subject.choices.map(worth)),
-    rules && [h("h3", "Strongest rules"), h("ul.firing", rules.slice(0, STRONGEST).map(firing))],
+    strongest && [h("h3", "Strongest rules"), h("ul.firing", strongest.map(firing))],
   ];
 }
 
