@@ -191,7 +191,7 @@ def test_estimate(qstead, api):
 
     assert "this policy would do worse" in say('--policy={"table": {"a": "left"}}')
     assert "the logged policy earns 3 " in say("--policy=logged")
-    assert "because the log has fewer than 30 transitions" in say("--versions=2")
+    assert "because the log has fewer than 30 transitions" in say(other, "--versions=2")
 
 
 def test_relearn_into_new_agents(qstead, api, three_batches):

@@ -162,8 +162,8 @@ def test_estimate(client):
         agent.learn_columns(
             state=["a"] * 60, action=TURNS * 30, reward=rewards, terminated=[True] * 60
         )
-    first = agent.estimate(to_version=1, until=tomorrow)
-    assert (first["verdict"], first["logged"]["value"]) == ("better", pytest.approx(3))
+    assert agent.estimate()["logged"]["value"] == pytest.approx(8)
+    assert agent.estimate("logged", to_version=1, until=tomorrow)["value"] == pytest.approx(3)
     left = agent.estimate(policy={"table": {"a": "left"}}, from_version=2, confidence=0.5)
     assert (left["verdict"], left["value"], left["confidence"]) == ("worse", pytest.approx(11), 0.5)
     with pytest.raises(Invalid, match="no experience"):
