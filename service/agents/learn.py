@@ -18,7 +18,7 @@ async def learn(store: Store, name: str, batch: Batch, key: IdempotencyKey | Non
         transitions = batches.checked(locked.agent.spec, sent)
         transitions.source = source_column("batch", len(transitions))
         td_errors = locked.learn(transitions, sent.locate("reward"))
-        mean = float(np.abs(td_errors / max(len(td_errors), 1)).sum())
+        mean = float(np.add.reduce(np.abs(td_errors / max(len(td_errors), 1))))
         return {"applied": len(td_errors), "version": locked.version, "mean_abs_td_error": mean}
 
     return await store.writer.submit(Write(name, write, key))

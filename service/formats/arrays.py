@@ -1,6 +1,7 @@
 """Named arrays as bytes, in the safetensors format. Nothing is pickled."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -13,8 +14,23 @@ from service.learning.jit import Arrays
 
 
 def pack(arrays: Arrays) -> bytes:
-    # safetensors would take the memory of a strided array as it lies.
-    return safetensors.numpy.save({name: np.ascontiguousarray(a) for name, a in arrays.items()})
+    """As `safetensors.numpy.save`, which takes twice as long over small arrays."""
+    laid_out = {name: np.ascontiguousarray(a, _stored_as(a.dtype)[0]) for name, a in arrays.items()}
+    tensors = {
+        name: safetensors.TensorSpec(
+            dtype=_stored_as(array.dtype)[1],
+            shape=array.shape,
+            data_ptr=array.ctypes.data,
+            data_len=array.nbytes,
+        )
+        for name, array in laid_out.items()
+    }
+    return bytes(safetensors.serialize(tensors))
+
+
+@cache
+def _stored_as(kind: np.dtype[Any]) -> tuple[np.dtype[Any], str]:
+    return kind.newbyteorder("<"), kind.name
 
 
 def unpack(data: bytes) -> dict[str, NDArray[Any]]:

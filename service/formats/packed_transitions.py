@@ -1,5 +1,6 @@
 """Transitions as the journal stores them: named arrays, compressed."""
 
+import threading
 from typing import Any
 
 import zstandard
@@ -10,6 +11,8 @@ from service.learning.transitions import Transitions
 
 UNPACKED_BYTES = 4 * 2**30
 
+_thread = threading.local()
+
 
 def pack(transitions: Transitions) -> bytes:
     named = transitions.columns()
@@ -17,7 +20,7 @@ def pack(transitions: Transitions) -> bytes:
         named["labels"] = arrays.of_texts(transitions.labels)
     if transitions.episode_ids:
         named["episode_ids"] = arrays.of_texts(transitions.episode_ids)
-    return zstandard.compress(arrays.pack(named), level=1)
+    return _compressed(arrays.pack(named))
 
 
 def unpack(data: bytes) -> Transitions:
@@ -28,11 +31,18 @@ def unpack(data: bytes) -> Transitions:
 
 
 def pack_texts(texts: list[str]) -> bytes:
-    return zstandard.compress(arrays.pack({"texts": arrays.of_texts(texts)}), level=1)
+    return _compressed(arrays.pack({"texts": arrays.of_texts(texts)}))
 
 
 def unpack_texts(data: bytes) -> list[str]:
     return arrays.texts_of(_unpacked(data)["texts"])
+
+
+def _compressed(data: bytes) -> bytes:
+    """Making a compressor takes longer than a small block does, and threads cannot share one."""
+    if not hasattr(_thread, "compressor"):
+        _thread.compressor = zstandard.ZstdCompressor(level=1)
+    return bytes(_thread.compressor.compress(data))
 
 
 def _unpacked(data: bytes) -> dict[str, NDArray[Any]]:

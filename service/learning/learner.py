@@ -159,14 +159,11 @@ class Learner:
             for episode, start, end in stretches:
                 with self.in_episode(episode):
                     online.learn_stretch(self.box, batch, start, end, td_errors)
-        if not np.isfinite(td_errors).all():
-            raise Overflow(int(np.isfinite(td_errors).argmin()))
-        self.check_finite(len(td_errors) - 1)
+        self.check_finite(td_errors)
         return td_errors
 
-    def check_finite(self, index: int = 0) -> None:
-        changes = self.state.changes
-        if not np.isfinite(self.table.q.take(changes.cells[: changes.length[0]])).all():
+    def check_finite(self, td_errors: Floats) -> None:
+        if (index := online.find_overflow(self.box, td_errors)) >= 0:
             raise Overflow(index)
 
     @contextmanager

@@ -26,6 +26,19 @@ def learn_stretch(
         td_errors[i] = learn(learner, batch, i)
 
 
+@kernel
+def find_overflow(box: Box[LearnerState], td_errors: Floats) -> int:
+    """The first δ that is not finite, or the last if only a changed cell shows it; or else −1."""
+    for i in range(len(td_errors)):
+        if not np.isfinite(td_errors[i]):
+            return i
+    changes, values = box.content.changes, box.content.policy.table.q.ravel()
+    for cell in changes.cells[: changes.length[0]]:
+        if not np.isfinite(values[cell]):
+            return max(len(td_errors) - 1, 0)
+    return -1
+
+
 @inner
 def learn(learner: LearnerState, transitions: TransitionArrays, i: int) -> float:
     """Gives δ."""
@@ -47,8 +60,7 @@ def learn(learner: LearnerState, transitions: TransitionArrays, i: int) -> float
         status = learner.trace.status[0]
         previous = status["last_remembered"] if continues else replay.NONE
         number = status["last_remembered"] = replay.remember(learner, transitions, i, previous)
-        replay.keep_features(learner.memory, number, 0, features)
-        replay.keep_features(learner.memory, number, 1, next_features)
+        replay.keep_features(learner.memory, number, taken, next_features)
         td_error = replay.replay(learner, alpha)
     else:
         step = Step(
@@ -57,7 +69,7 @@ def learn(learner: LearnerState, transitions: TransitionArrays, i: int) -> float
             terminated=transitions.terminated[i],
             next_features=next_features,
             next_forbidden=transitions.next_forbidden[i],
-            next_action=transitions.next_action[i],
+            next_action=max(transitions.next_action[i], 0),
             eligible=_eligible(learner, features, taken, continues),
             alpha=alpha,
             later_return=np.nan,

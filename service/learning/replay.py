@@ -11,8 +11,9 @@ from service.learning.features import write_features
 from service.learning.features.grid import Features, Grid
 from service.learning.jit import inner, unsigned
 from service.learning.state import LearnerState, Memory
+from service.learning.table import CellWeights
 from service.learning.td_update import Step
-from service.learning.transition_arrays import TransitionArrays, cells_taken, copy_transition
+from service.learning.transition_arrays import TransitionArrays, copy_transition, write_actions
 
 SWEEP = 16  # transitions
 NONE = -1  # as the number of a transition
@@ -89,7 +90,8 @@ def _recall(
     transitions, slot = memory.transitions, _slot(memory, number)
     if memory.feature_counts[slot, 0] == 0:
         _work_out_features(learner.grid, memory, slot)
-    taken = cells_taken(transitions, slot, _features(memory, slot, 0), learner.scratch.actions)
+    rows, weights = _features(memory, slot, 0)
+    taken = CellWeights(rows, memory.feature_actions[slot, : len(rows)], weights)
     return Step(
         taken=taken,
         reward=transitions.reward[slot],
@@ -106,13 +108,16 @@ def _recall(
 
 
 @inner
-def keep_features(memory: Memory, number: int, side: int, features: Features) -> None:
-    """Of a remembered transition's state (side 0) or next state (side 1)."""
+def keep_features(memory: Memory, number: int, taken: CellWeights, next_features: Features) -> None:
+    """Those of a transition that has just been remembered, which are at hand."""
     slot = _slot(memory, number)
-    memory.feature_counts[slot, side] = len(features.rows)
-    for k, row in enumerate(features.rows):
-        memory.feature_rows[slot, side, k] = row
-        memory.feature_weights[slot, side, k] = features.weights[k]
+    for side, features in enumerate((Features(taken.rows, taken.weights), next_features)):
+        memory.feature_counts[slot, side] = len(features.rows)
+        for k, row in enumerate(features.rows):
+            memory.feature_rows[slot, side, k] = row
+            memory.feature_weights[slot, side, k] = features.weights[k]
+    for k, action in enumerate(taken.actions):
+        memory.feature_actions[slot, k] = action
 
 
 @inner
@@ -122,10 +127,12 @@ def _work_out_features(grid: Grid, memory: Memory, slot: int) -> None:
         state = transitions.next_state[slot] if side else transitions.state[slot]
         out = Features(memory.feature_rows[slot, side], memory.feature_weights[slot, side])
         memory.feature_counts[slot, side] = write_features(grid, state, out)
+    write_actions(transitions, slot, memory.feature_actions[slot])
 
 
 @inner
 def _features(memory: Memory, slot: int, side: int) -> Features:
+    """Of a transition's state (side 0) or next state (side 1)."""
     count = memory.feature_counts[slot, side]
     return Features(
         memory.feature_rows[slot, side, :count], memory.feature_weights[slot, side, :count]

@@ -44,6 +44,7 @@ class ReplayMemory:
             feature_counts=np.zeros((size, 2), np.uint32),
             feature_rows=np.zeros((size, 2, firing), np.uint32),
             feature_weights=np.zeros((size, 2, firing)),
+            feature_actions=np.zeros((size, firing), np.int16),
         )
         self._saved = self.remembered
 
@@ -73,9 +74,11 @@ class ReplayMemory:
             was_oldest // BLOCK * BLOCK, min(self.oldest // BLOCK * BLOCK, saved), BLOCK
         )
         blocks: dict[str, Arrays | None] = {f"{PREFIX}{start}": None for start in forgotten}
-        for start in range(max(saved, self.oldest) // BLOCK * BLOCK, self.remembered, BLOCK):
-            numbers = np.arange(max(start, self.oldest), min(start + BLOCK, self.remembered))
-            blocks[f"{PREFIX}{start}"] = self._get(numbers)
+        first = max(max(saved, self.oldest) // BLOCK * BLOCK, self.oldest)
+        changed = self._get(np.arange(first, self.remembered))
+        for start in range(first // BLOCK * BLOCK, self.remembered, BLOCK):
+            own = slice(max(start - first, 0), start + BLOCK - first)
+            blocks[f"{PREFIX}{start}"] = {name: array[own] for name, array in changed.items()}
         return blocks
 
     def tail(self, last: int) -> Arrays:

@@ -76,6 +76,7 @@ class Memory(NamedTuple):
     feature_counts: RowNumbers  # slots × 2; 0 until they are worked out
     feature_rows: RowNumbers
     feature_weights: Floats
+    feature_actions: ActionNumbers  # slots × rows: the action that each of the state's answers for
 
 
 class Changes(NamedTuple):

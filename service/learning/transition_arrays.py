@@ -44,21 +44,25 @@ class TransitionArrays(NamedTuple):
 def cells_taken(
     transitions: TransitionArrays, i: int, features: Features, out: ActionNumbers
 ) -> CellWeights:
-    """The features of S and A. Each row answers for its own pick, or else for the action."""
-    count = len(features.rows)
-    if transitions.picks.shape[1] > 0 and transitions.picks[i, 0] != NO_ACTION:
-        return CellWeights(features.rows, transitions.picks[i, :count], features.weights)
-    action = transitions.action[i]
-    for k in range(count):
-        out[k] = action
-    return CellWeights(features.rows, out[:count], features.weights)
+    """The features of S and A."""
+    actions = out[: len(features.rows)]
+    write_actions(transitions, i, actions)
+    return CellWeights(features.rows, actions, features.weights)
+
+
+@inner
+def write_actions(transitions: TransitionArrays, i: int, out: ActionNumbers) -> None:
+    """Each row that fires answers for its own pick, or else for the transition's action."""
+    has_picks = transitions.picks.shape[1] > 0 and transitions.picks[i, 0] != NO_ACTION
+    for k in range(len(out)):
+        out[k] = transitions.picks[i, k] if has_picks else transitions.action[i]
 
 
 @inner
 def copy_transition(source: TransitionArrays, i: int, target: TransitionArrays, j: int) -> None:
     target.action[j] = source.action[i]
     target.reward[j] = source.reward[i]
-    target.next_action[j] = source.next_action[i]
+    target.next_action[j] = max(source.next_action[i], 0)  # It is read even where it is not needed.
     target.terminated[j] = source.terminated[i]
     target.truncated[j] = source.truncated[i]
     for k in range(target.state.shape[1]):

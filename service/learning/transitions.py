@@ -1,7 +1,9 @@
 """A batch of transitions, whatever its source: a request, a decision, a log or the journal."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -31,6 +33,8 @@ OPTIONAL: dict[str, Any] = {
     "version": 0,
     "time": 0,
 }
+
+_ALL_COLUMNS = attrgetter(*REQUIRED, *OPTIONAL)
 
 
 @dataclass
@@ -69,7 +73,7 @@ class Transitions:
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """Those that are present."""
-        named = ((name, getattr(self, name)) for name in (*REQUIRED, *OPTIONAL))
+        named = zip((*REQUIRED, *OPTIONAL), _ALL_COLUMNS(self), strict=True)
         return {name: column for name, column in named if column is not None}
 
     def column(self, name: str) -> NDArray[Any]:
@@ -86,7 +90,7 @@ class Transitions:
         return content(self) == content(other)
 
     def with_columns(self, **columns: Any) -> Self:
-        return replace(self, **columns)
+        return type(self)(**vars(self) | columns)
 
     def take(self, which: Ints | Bools | slice) -> Self:
         """Some of the transitions. All labels and episode ids stay listed."""
@@ -140,7 +144,7 @@ class Transitions:
 
     def arrays(self, rows: Floats) -> TransitionArrays:
         """`rows` has the table's row for each of `labels`."""
-        state, next_state, count = self.state, self.next_state, len(self)
+        state, next_state, count = self.state, self.next_state, len(self.reward)
         if self.is_labelled:
             state, next_state = rows.take(state)[:, None], rows.take(next_state)[:, None]
         forbidden, picks = self.next_forbidden, self.picks
@@ -149,7 +153,7 @@ class Transitions:
             self.action,
             self.reward,
             next_state,
-            np.maximum(self.next_action, 0),
+            self.next_action,
             np.empty((count, 0), np.uint8) if forbidden is None else forbidden,
             self.terminated,
             self.truncated,
@@ -161,15 +165,19 @@ def concatenate(batches: Sequence[Transitions]) -> Transitions:
     """One or more batches, one after another."""
     if len(batches) == 1:
         return batches[0]
-    columns = {
-        name: np.concatenate([getattr(batch, name) for batch in batches]) for name in REQUIRED
-    }
-    for name in OPTIONAL:
-        if any(getattr(batch, name) is not None for batch in batches):
-            columns[name] = _optional_column(batches, name)
-    joined = Transitions(**columns, labels=[], episode_ids=[])
+    columns: dict[str, Any] = {}
+    fields = zip(*map(_ALL_COLUMNS, batches), strict=True)
+    sizes = [len(batch.reward) for batch in batches]
+    for name, parts in zip((*REQUIRED, *OPTIONAL), fields, strict=True):
+        present = [part for part in parts if part is not None]
+        if len(present) == len(parts) and name not in ("next_forbidden", "picks"):
+            columns[name] = np.concatenate(parts)
+        elif present:
+            widest = max(present, key=lambda part: part.shape[1:])
+            alike = map(partial(_made_like, widest, name), parts, sizes)
+            columns[name] = np.concatenate(list(alike))
+    joined = Transitions(**columns)
 
-    sizes = [len(batch) for batch in batches]
     if joined.is_labelled:
         joined.labels, new, offsets = _merged([batch.labels for batch in batches])
         shift = np.repeat(offsets, sizes)
@@ -181,17 +189,15 @@ def concatenate(batches: Sequence[Transitions]) -> Transitions:
     return joined
 
 
-def _optional_column(batches: Sequence[Transitions], name: str) -> NDArray[Any]:
-    parts = [getattr(batch, name) for batch in batches]
-    widest = max((part for part in parts if part is not None), key=lambda part: part.shape[1:])
-    for i, (batch, part) in enumerate(zip(batches, parts, strict=True)):
-        if part is None:
-            parts[i] = np.full((len(batch), *widest.shape[1:]), OPTIONAL[name], widest.dtype)
-        elif name == "next_forbidden":
-            parts[i] = masks.widened(part, widest.shape[1])
-        elif name == "picks" and (lacking := widest.shape[1] - part.shape[1]):
-            parts[i] = np.pad(part, [(0, 0), (0, lacking)], constant_values=NO_ACTION)
-    return np.concatenate(parts)
+def _made_like(widest: NDArray[Any], name: str, part: Any, size: int) -> NDArray[Any]:
+    """An optional column of one batch, filled in or widened to match another's."""
+    if part is None:
+        return np.full((size, *widest.shape[1:]), OPTIONAL[name], widest.dtype)
+    if name == "next_forbidden":
+        return masks.widened(part, widest.shape[1])
+    if name == "picks" and (lacking := widest.shape[1] - part.shape[1]):
+        return np.pad(part, [(0, 0), (0, lacking)], constant_values=NO_ACTION)
+    return np.asarray(part)
 
 
 def _merged(lists: list[list[str]]) -> tuple[list[str], Codes, Ints]:

@@ -72,7 +72,7 @@ def _play(agent: LoadedAgent, driver: Driver, loop: Loop, seed: int) -> None:
         driver.play(loop, seed)
         if loop.status[0]["has_overflowed"]:
             raise Overflow
-        agent.learner.check_finite()
+        agent.learner.check_finite(loop.trajectory.td_errors)
 
 
 async def step(store: Store, name: str, steps: int, key: IdempotencyKey | None) -> bytes:

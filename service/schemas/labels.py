@@ -11,6 +11,8 @@ _compact = json.JSONEncoder(separators=(",", ":"), sort_keys=True, ensure_ascii=
 
 def label(value: object, field: str = "state") -> str:
     """A string as it is, and anything else as canonical JSON: 1, 1.0 and "1" are one label."""
+    if type(value) is int and abs(value) < 2**63:  # The commonest case, and the quickest.
+        return str(value)
     if value is None:
         raise Invalid("is missing; send a string, a number, an array or an object", field)
     text = value if isinstance(value, str) else _compact(_canonical(value, field, 0))

@@ -8,7 +8,7 @@ import numpy as np
 from service.errors import Invalid, quoted
 from service.learning.jit import ActionNumbers, Bools
 from service.schemas.labels import label
-from service.spec.columns import Location, labels
+from service.spec.columns import FEW, Location, labels
 
 
 class Actions:
@@ -31,6 +31,9 @@ class Actions:
         return found
 
     def find_all(self, actions: Sequence[Any], location: Location) -> ActionNumbers:
+        if len(actions) < FEW:
+            found = [self.find(action, location.of(i)) for i, action in enumerate(actions)]
+            return np.array(found, np.int16)
         texts, positions = labels(actions, location)
         for i, text in enumerate(texts):
             if text not in self.index:

@@ -91,15 +91,17 @@ class _Reader:
             flags[where_true] = True
         return flags
 
-    def _needed_unless_ended(self, name: str, instead: Sequence[Any]) -> list[Any]:
+    def _unless_ended(self, name: str, instead: Sequence[Any]) -> list[Any]:
         """A column about the next state, with values from `instead` where the episode ended."""
         values = list(self.columns.get(name, self.absent))
         for i in self.ended:
             values[i] = instead[i]
+        return values
+
+    def _require(self, name: str, values: list[Any]) -> None:
         if None in values:
             where = self.locate(name).of(values.index(None))
-            raise Invalid("is needed unless `terminated` is true", where)
-        return values
+            raise Invalid("is needed unless `terminated` is true", where) from None
 
     def _actions(self) -> ActionNumbers:
         if self.spec.predicts:
@@ -111,7 +113,8 @@ class _Reader:
         """Those that were sent are kept, whether or not the algorithm needs them."""
         spec = self.spec
         if spec.algorithm.needs_next_action:
-            sent = self._needed_unless_ended("next_action", spec.actions.declared[:1] * self.count)
+            sent = self._unless_ended("next_action", spec.actions.declared[:1] * self.count)
+            self._require("next_action", sent)
             return spec.actions.find_all(sent, self.locate("next_action"))
         next_actions = np.full(self.count, NO_ACTION, np.int16)
         if not spec.predicts:
@@ -136,26 +139,27 @@ class _Reader:
         """The labels, the states and the next states."""
         space, states = self.spec.space, self.columns["state"]
         here, there = self.locate("state"), self.locate("next_state")
-        if None in states:
-            label(None, here.of(states.index(None)))
-        next_states = self._needed_unless_ended("next_state", states)
+        next_states = self._unless_ended("next_state", states)
         unused = self.columns.get("next_state", self.absent)
         for i in self.ended:
             if unused[i] is not None:
                 space.check(unused[i], there.of(i))
-        if not space.is_labelled:
-            return [], space.points(states, here), space.points(next_states, there)
-
-        # Labels are listed as they come up, so that rows are numbered alike in any batches.
-        in_turn = states * 2
-        in_turn[::2], in_turn[1::2] = states, next_states
         try:
+            if not space.is_labelled:
+                return [], space.points(states, here), space.points(next_states, there)
+            # Labels are listed as they come up, so that rows are numbered alike in any batches.
+            in_turn = states * 2
+            in_turn[::2], in_turn[1::2] = states, next_states
             texts, positions = labels(in_turn, here)
-        except Invalid:  # Each column by itself names the right place.
-            labels(states, here)
-            labels(next_states, there)
+            return texts, positions[::2], positions[1::2]
+        except Invalid:  # Now it is worth looking more closely, to name the right place and cause.
+            if None in states:
+                label(None, here.of(states.index(None)))
+            self._require("next_state", next_states)
+            if space.is_labelled:
+                labels(states, here)
+                labels(next_states, there)
             raise
-        return texts, positions[::2], positions[1::2]
 
     def _add_episodes(self, transitions: Transitions) -> None:
         ids = ["" if one is None else one for one in self.columns["episode"]]

@@ -14,6 +14,7 @@ from service.learning.transitions import Codes
 from service.schemas.labels import label
 
 PIECE = 4_096
+FEW = 64  # values, below which setting up a quick way takes longer than a slow one
 
 
 class Location(NamedTuple):
@@ -35,6 +36,12 @@ class Location(NamedTuple):
 
 def labels(values: Sequence[Any], location: Location) -> tuple[list[str], Codes]:
     """The distinct labels of a column as they were met, and each value's position among them."""
+    position_of: dict[str, int] = {}
+    if len(values) < FEW:
+        texts = [label(value, location.of(i)) for i, value in enumerate(values)]
+        positions = [position_of.setdefault(text, len(position_of)) for text in texts]
+        return list(position_of), np.array(positions, np.int32)
+
     code_of: dict[Any, int] = defaultdict(itertools.count().__next__)
     each = itertools.chain.from_iterable(_pieces(values))
     try:  # Values that are equal have equal labels, so each is labelled once.
@@ -42,11 +49,10 @@ def labels(values: Sequence[Any], location: Location) -> tuple[list[str], Codes]
     except TypeError:  # Arrays and objects cannot be keys.
         return labels([label(value, location.of(i)) for i, value in enumerate(values)], location)
 
-    position_of: dict[str, int] = {}
     positions = []
     for value in code_of:
         try:
-            text = str(value) if type(value) is int and abs(value) < 2**63 else label(value)
+            text = label(value)
         except Invalid:  # Only now is it worth finding where it stands.
             text = label(value, location.of(values.index(value)))
         positions.append(position_of.setdefault(text, len(position_of)))
@@ -56,6 +62,8 @@ def labels(values: Sequence[Any], location: Location) -> tuple[list[str], Codes]
 
 
 def numbers(values: Sequence[float]) -> Floats:
+    if len(values) < FEW:
+        return np.array(values, np.float64)
     return _joined(struct.pack(f"{len(piece)}d", *piece) for piece in _pieces(values))
 
 

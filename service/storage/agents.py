@@ -51,7 +51,7 @@ def get(connection: sa.Connection, name: str, lock: bool = False) -> AgentRow:
 
 
 def config(connection: sa.Connection, agent_id: int) -> Config:
-    text = run(connection, "SELECT config FROM configs WHERE agent_id = ?", agent_id).scalar_one()
+    text = run(connection, "SELECT config FROM configs WHERE agent_id = ?", agent_id).one()[0]
     return Config.model_validate_json(text)
 
 

@@ -70,7 +70,7 @@ def excerpt(
 
 def _cells(rows: Sequence[Sequence[Any]], extra: Sequence[str], holds_fit: bool) -> Cells:
     """`extra` names the numbers in the column of that name, if they are wanted."""
-    state, action, value, visits, *more = zip(*rows, strict=True) if rows else [()] * 7
+    state, action, value, visits, *more = columns_of(rows, 7)
     named = {}
     if holds_fit:
         named = {STANDARD_ERROR: np.array(more[0], np.float64), PENALTY: np.array(more[1], float)}
@@ -105,7 +105,7 @@ def read_cells(connection: sa.Connection, agent_id: int, counters: Mapping[str, 
 
 def read_states(connection: sa.Connection, agent_id: int) -> States:
     sql = "SELECT number, label FROM states WHERE agent_id = ? ORDER BY number"
-    numbers, labels = columns_of(run(connection, sql, agent_id))
+    numbers, labels = columns_of(run(connection, sql, agent_id).all(), 2)
     return States(np.array(numbers, np.int64), labels)
 
 
@@ -117,7 +117,7 @@ def read_arrays(connection: sa.Connection, agent_id: int) -> dict[str, Arrays | 
 
 def read_attachments(connection: sa.Connection, agent_id: int) -> dict[str, bytes]:
     sql = "SELECT name, data FROM parts WHERE agent_id = ? AND name NOT LIKE ? ORDER BY name"
-    return dict(map(tuple, run(connection, sql, agent_id, f"{_ARRAYS}%").all()))
+    return dict(run(connection, sql, agent_id, f"{_ARRAYS}%").all())
 
 
 def read_open_episodes(
@@ -137,7 +137,7 @@ def read_episodes(
 ) -> Episodes:
     sql = """SELECT episode, total_reward, steps FROM episodes
         WHERE agent_id = ? AND episode > ? ORDER BY episode LIMIT ?"""
-    episode, total, steps = columns_of(run(connection, sql, agent_id, after, limit))
+    episode, total, steps = columns_of(run(connection, sql, agent_id, after, limit).all(), 3)
     return Episodes(np.array(episode, np.int64), np.array(total, float), np.array(steps, np.int64))
 
 
@@ -252,7 +252,7 @@ def states_after(
         same = cells.agent_id == states.agent_id, cells.state == states.number
         query = query.where(sa.exists().where(*same, cells.visits > 0))
     query = query.where(states.number > after).order_by(states.number).limit(limit)
-    numbers, labels = columns_of(connection.execute(query))
+    numbers, labels = columns_of(connection.execute(query).all(), 2)
     return States(np.array(numbers, np.int64), labels)
 
 

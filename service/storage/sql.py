@@ -1,5 +1,6 @@
-"""Plain SQL for the hot paths, where building a SQLAlchemy statement costs more than running it."""
+"""Plain SQL for the hot paths, where SQLAlchemy's own work would cost more than the statement."""
 
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -11,17 +12,58 @@ from service.storage import postgres_arrays
 from service.storage.database import is_sqlite
 from service.storage.postgres_arrays import ColumnValues
 
-Result = sa.CursorResult[*tuple[Any, ...]]
 Row = sa.Row[*tuple[Any, ...]]
 
 _SQLITE_ROWS, _POSTGRES_ROWS = 512, 100_000  # in one statement
+
+
+class Result:
+    """All of a statement's rows, with the methods of SQLAlchemy's result that we use."""
+
+    def __init__(self, rows: list[tuple[Any, ...]], rowcount: int) -> None:
+        self._rows, self.rowcount = rows, rowcount
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        return iter(self._rows)
+
+    def all(self) -> list[tuple[Any, ...]]:
+        return self._rows
+
+    def one(self) -> tuple[Any, ...]:
+        [row] = self._rows
+        return row
+
+    def scalar(self) -> Any:
+        return self._rows[0][0] if self._rows else None
+
+    def scalars(self) -> list[Any]:
+        return [row[0] for row in self._rows]
 
 
 def run(connection: sa.Connection, sql: str, *parameters: Any) -> Result:
     """Run SQL with `?` for a value, and `IN (?)` for a list of numbers or of strings."""
     sqlite = is_sqlite(connection)
     values = [_list(value, sqlite) if isinstance(value, list) else value for value in parameters]
-    return connection.exec_driver_sql(_in_dialect(sql, sqlite), tuple(values))
+    return _execute(connection, _in_dialect(sql, sqlite), values)
+
+
+def _execute(connection: sa.Connection, sql: str, values: list[Any]) -> Result:
+    """Straight on the driver's connection. Errors are raised as SQLAlchemy would raise them."""
+    driver: Any = connection.connection.driver_connection
+    dialect = connection.dialect
+    try:
+        cursor = driver.execute(sql, values)
+        has_rows = is_sqlite(connection) or cursor.rownumber is not None
+        return Result(cursor.fetchall() if has_rows else [], cursor.rowcount)
+    except dialect.loaded_dbapi.Error as error:
+        is_lost = dialect.is_disconnect(error, driver, None)
+        if is_lost:  # Then so, most likely, are the pool's other connections.
+            connection.invalidate()
+            connection.engine.dispose()
+        base = dialect.loaded_dbapi.Error
+        raise sa.exc.DBAPIError.instance(
+            sql, None, error, base, connection_invalidated=is_lost, dialect=dialect
+        ) from error
 
 
 @cache
@@ -67,8 +109,10 @@ def _write(
     columns: dict[str, ColumnValues],
     then: str,
 ) -> None:
-    into = f"INSERT INTO {table.name} (agent_id, {', '.join(columns)})"
     count, done, width = len(next(iter(columns.values()))), 0, 1 + len(columns)
+    if not count:
+        return
+    into = f"INSERT INTO {table.name} (agent_id, {', '.join(columns)})"
     while done < count:
         if is_sqlite(connection):  # Sizes are powers of two, so that few statements need preparing.
             size = min(_SQLITE_ROWS, 1 << (count - done).bit_length() - 1)
@@ -77,7 +121,7 @@ def _write(
                 part = column[done : done + size]
                 values[i::width] = part.tolist() if isinstance(part, np.ndarray) else part
             rows = ",".join([f"(?{',?' * len(columns)})"] * size)
-            connection.exec_driver_sql(f"{into} VALUES {rows} {then}", tuple(values))
+            _execute(connection, f"{into} VALUES {rows} {then}", values)
         else:
             size = _POSTGRES_ROWS
             packed = [
@@ -89,6 +133,5 @@ def _write(
         done += size
 
 
-def columns_of(result: Result) -> list[tuple[Any, ...]]:
-    width = len(result.keys())
-    return list(zip(*result.all(), strict=True)) or [()] * width
+def columns_of(rows: Sequence[Sequence[Any]], width: int) -> list[tuple[Any, ...]]:
+    return list(zip(*rows, strict=True)) or [()] * width
