@@ -181,6 +181,18 @@ def advance_and_act(
 ) -> tuple[int, float]:
     """What the driver should do next and, if that is ACTING, the action."""
     learner, loop = box.content
+    return _advance_and_act(learner, loop, action, reward, terminated, truncated)
+
+
+@inner
+def _advance_and_act(
+    learner: LearnerState,
+    loop: Loop,
+    action: float,
+    reward: float,
+    terminated: bool,
+    truncated: bool,
+) -> tuple[int, float]:
     advance(learner, loop, action, reward, terminated, truncated)
     if not is_running(learner, loop):
         return STOPPED, 0.0

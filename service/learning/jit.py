@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
+import llvmlite.binding as llvm
 import numba
 import numpy as np
 from numba.experimental import structref
@@ -38,8 +39,9 @@ def _cache_folder() -> str:
 
 
 numba.config.CACHE_DIR = _cache_folder()
-numba.config.OPT = type(numba.config.OPT)(2)  # Level 3 compiles for longer, and gains nothing.
-numba.config.LOOP_VECTORIZE = 0  # Our loops are too short for it to repay its set-up.
+# Our loops are too short to repay vectorising or unrolling, which would double the time to compile.
+numba.config.LOOP_VECTORIZE = 0
+llvm.set_option("qstead", "-unroll-runtime=false")
 
 
 def kernel(function: Function) -> Function:
