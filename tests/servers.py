@@ -118,7 +118,11 @@ class Api(httpx.Client):
 
     def __init__(self, url, key=None):
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        super().__init__(base_url=f"{url}/v1", headers=headers, timeout=PATIENCE, trust_env=False)
+        # Past its limit httpx closes idle connections, at times one that a thread has just taken.
+        limits = httpx.Limits(max_keepalive_connections=100)
+        super().__init__(
+            base_url=f"{url}/v1", headers=headers, timeout=PATIENCE, trust_env=False, limits=limits
+        )
 
     def agent(self, algorithm, name=None, **settings):
         name = name or f"a{secrets.token_hex(5)}"
