@@ -25,7 +25,7 @@ SOLVED = {  # how often each route solves each kind of ticket
 }
 NEW_KINDS = ["password", "billing", "outage"]
 REOPENING_MINUTES = 15
-LOGGED_TICKETS, LIVE_TICKETS = 3_000, 800
+LOGGED_TICKETS, LIVE_TICKETS = 3_000, 500
 
 
 class Attempt(NamedTuple):

@@ -90,7 +90,7 @@ def _opening(found: "Estimate") -> str:
 
 def _unit(found: "Estimate") -> str:
     unit = "an episode" if found["episodes"] else "from an average state"
-    return unit if found["gamma"] == 1 else f"{unit} (discounted by {found['gamma']:g} a step)"
+    return unit if found["gamma"] == 1 else f"{unit} at a discount of {found['gamma']:g}"
 
 
 COMMANDS = (estimate,)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from service.client import Client
     from service.client.shapes import AgentOptions, Run, Span
 
+RESHAPING = {"algorithm", "inputs", "inference"}  # After these, a restore brings settings back too.
+
 
 @command("relearn")
 @click.argument("name")
@@ -59,7 +61,8 @@ def relearn(
         partial=partial,
     )
     run = _follow(remote.client, started["id"])
-    remote.show(run, lambda _: _show_result(run, left_out, has_new_settings=bool(settings)))
+    keeps_settings = bool(settings) and not settings.keys() & RESHAPING
+    remote.show(run, lambda _: _show_result(run, left_out, keeps_settings))
 
 
 def _follow(client: "Client", run_id: str) -> "Run":
@@ -88,7 +91,7 @@ def _follow(client: "Client", run_id: str) -> "Run":
     return run
 
 
-def _show_result(run: "Run", left_out: list["Span"], has_new_settings: bool) -> None:
+def _show_result(run: "Run", left_out: list["Span"], restore_keeps_settings: bool) -> None:
     name, size = run["agent"], counted(run["steps"], "transition")
     without = f", without {' and '.join(map(_described, left_out))}" if left_out else ""
     if run["result"] != name:
@@ -96,8 +99,8 @@ def _show_result(run: "Run", left_out: list["Span"], has_new_settings: bool) -> 
         return
     terminal.say(f"Relearned {name} from {size}{without}.")
     terminal.say(f"To go back: qstead restore {name} {run['snapshot']}")
-    if has_new_settings:
-        terminal.say("That brings back the table, but a changed rate such as gamma stays changed.")
+    if restore_keeps_settings:
+        terminal.say("That brings back the table, and leaves the settings as they are now.")
 
 
 def _described(span: "Span") -> str:

@@ -49,7 +49,7 @@ def _show(name: str, reply: "Rewards", is_narrowed: bool) -> None:
         _show_source(name, source)
         terminal.say()
     if not reply["sources"]:
-        where = "there" if is_narrowed else "yet; it keeps batches, outcomes and imports"
+        where = "there" if is_narrowed else "to show; it keeps batches, outcomes and imports"
         terminal.say(f"The journal has no rewards {where}.")
     if through := reply["trimmed_through"]:
         terminal.say(f"Live experience up to version {through} has been trimmed from the journal.")
