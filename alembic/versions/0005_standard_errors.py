@@ -1,4 +1,4 @@
-"""A fit's standard errors, and the penalties by which it is cautious."""
+"""A fit's standard errors, the penalties by which it is cautious, and views that show both."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -6,6 +6,8 @@ from alembic import op
 revision = "0005"
 down_revision = "0004"
 
+# Each view is a plain join, so that a filter on agent and state reaches the indexes. SQLite takes
+# CROSS JOIN as an order: left to itself, it would scan an agent's cells to find one state.
 JOINED = "FROM agents g CROSS JOIN states s CROSS JOIN cells c"
 NAMED = "JOIN actions a ON a.agent_id = c.agent_id AND a.number = c.action"
 TRIED = """NOT g.is_fuzzy AND s.agent_id = g.id
@@ -28,6 +30,7 @@ VIEWS = {
         SELECT g.name AS agent, s.label AS state, a.label AS action, c.value, g.version,
             {{error}} AS standard_error, c.visits
         {JOINED} {NAMED} WHERE {TRIED} AND {IS_BEST}""",
+    # td0 has no actions, and its one value for each rule is that of action 0.
     "fuzzy_rules": """
         SELECT g.name AS agent, s.number AS rule, s.label AS condition, a.label AS action,
             coalesce(c.value, g.initial_value) AS value, coalesce(c.visits, 0) AS visits, g.version,
@@ -49,5 +52,6 @@ def upgrade() -> None:
     for name, query in VIEWS.items():
         if dialect == "sqlite":
             op.execute(f"DROP VIEW {name}")
+        # On Postgres, users' own views and grants may depend on it.
         create = "CREATE VIEW" if dialect == "sqlite" else "CREATE OR REPLACE VIEW"
         op.execute(f"{create} {name} AS {query.format(error=ERROR[dialect])}")

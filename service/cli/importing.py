@@ -27,6 +27,7 @@ _COLUMNS = {
     "--cost": "The negative of the reward.",
     "--next-state": "By default, the state of the episode's next row.",
     "--next-action": "For sarsa.",
+    "--probability": "With which the action was chosen.",
     "--terminated": "Whether the episode reached its end.",
     "--truncated": "Whether it was cut short.",
     "--episode": "The episode's id.",

@@ -297,6 +297,7 @@ class ImportOptions(TypedDict, total=False):
     rewards: str | None
     next_state: str | None
     next_action: str | None
+    probability: str | None
     terminated: str | None
     truncated: str | None
     terminal: str | None

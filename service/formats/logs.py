@@ -44,12 +44,12 @@ def read_log(upload: IO[bytes], options: LogOptions, spec: AgentSpec) -> Reading
             mapping, digest = {name: [name] for name in journal_reader.READ}, _digest(log)
         else:
             roles = assign(sheet, options, spec)
-            mapping = {role: [column.name for column in columns] for role, columns in roles.items()}
             sheet.load(column for columns in roles.values() for column in columns)
             if not sheet.rows:
                 raise Invalid("has a header but no rows", "body")
             rows = _Rows(sheet, roles, options, spec)
             log, warnings = rows.log(), rows.warnings
+            mapping = {role: [column.name for column in columns] for role, columns in roles.items()}
             digest = _digest(log)
             if not spec.algorithm.needs_next_action:  # It has zeros, which imports' ids rest on.
                 log.next_action = np.full_like(log.next_action, NO_ACTION)
@@ -114,6 +114,7 @@ class _Rows:
             next_action=self._next_actions(used & ~self.terminated),
             terminated=self.terminated,
             truncated=self.truncated & ~self.terminated,
+            probability=self._probabilities(),
             episode=self.episodes.codes.astype(np.int32),
             labels=self.states.labels,
             episode_ids=self.episodes.values,
@@ -228,6 +229,20 @@ class _Rows:
                 self.sheet.refuse(np.abs(values) > LARGEST_REWARD, column, detail)
                 return sign * values
         return np.zeros(self.sheet.rows)
+
+    def _probabilities(self) -> Floats | None:
+        """A column that only has the name, and holds something else, is left alone."""
+        for column in self.roles.get("probability", ()):
+            try:
+                values = cells.numbers(self.sheet, column, self.options.decimal)
+                detail = "{} cannot be the probability of an action that was taken"
+                self.sheet.refuse((values <= 0) | (values > 1), column, detail)
+                return values
+            except Invalid:
+                if self.options.probability:
+                    raise
+                del self.roles["probability"]
+        return None
 
     def _flags(self, role: str) -> Bools:
         for column in self.roles.get(role, ()):

@@ -16,7 +16,7 @@ from service.spec.agent_spec import AgentSpec
 Roles = dict[str, list[Column]]
 
 _SEVERAL = ("state", "next_state", "episode", "order_by")
-_SINGLE = ("action", "reward", "cost", "next_action", "terminated", "truncated")
+_SINGLE = ("action", "reward", "cost", "next_action", "probability", "terminated", "truncated")
 _BASIC = ("state", "action", "reward", "episode")  # Their columns may play other parts too.
 _NEXT_STATE_NAMES = ("sp", "s'", "s2", "s_next", "next_s", "next", "new_state", "next_obs")
 
@@ -36,7 +36,7 @@ def assign(sheet: Sheet, options: LogOptions, spec: AgentSpec) -> Roles:
         )
         raise Invalid(detail, "terminal" if options.terminal else "rewards")
 
-    unused = {"action"} if spec.predicts else set()
+    unused = {"action", "probability"} if spec.predicts else set()
     unused |= set() if spec.algorithm.needs_next_action else {"next_action"}
     roles = {
         role: _named(sheet, text, role)

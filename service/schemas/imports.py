@@ -28,6 +28,8 @@ class LogOptions(Model):
     """Left out, the state of the episode's next row."""
     next_action: Text | None = None
     """For sarsa. Left out, the action of the episode's next row."""
+    probability: Text | None = None
+    """With which the logger chose the row's action. Estimates use it; blank where unknown."""
     terminated: Text | None = None
     truncated: Text | None = None
     terminal: Listing | None = None

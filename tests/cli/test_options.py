@@ -278,6 +278,13 @@ def test_import_names_the_columns_of_transitions(qstead, api):
     assert agent.value("b")["action_values"]["right"] == 4
 
 
+def test_import_names_the_logged_probability(qstead, api):
+    agent = api.agent("q_learning", actions=["left"])
+    log = "state,action,reward,terminated,p\na,left,1,1,0.25\n"
+    qstead("import", agent.name, "-", "--probability=p", stdin=log)
+    assert agent.get("/experience")[0]["probability"] == 0.25
+
+
 def test_import_settles_what_a_file_leaves_in_doubt(qstead, api):
     events = ["import", api.agent("td0").name, "-", "--state=page", "--dry-run"]
 

@@ -294,6 +294,14 @@ def test_a_rule_base_reports_its_progress(client):
     assert (agent.info()["algorithm"], sent) == ("fql", [file.stat().st_size])
 
 
+def test_import_names_the_logged_probability(client):
+    agent = client.create(unique(), "q_learning", actions=TURNS)
+    report = agent.import_log(
+        b"state,action,reward,terminated,p\na,left,1,1,0.25\n", probability="p"
+    )
+    assert report["mapping"]["probability"] == ["p"]
+
+
 def test_import_names_the_columns_of_transitions(client):
     agent, sent = client.create(unique(), "sarsa", actions=TURNS, **PLAIN | {"alpha": 1}), []
     agent.learn([{"state": "b", "action": "right", "reward": 10, "terminated": True}])

@@ -5,7 +5,7 @@ import random
 import pytest
 from pytest import approx
 
-from tests.logs import imported
+from tests.logs import imported, send
 from tests.samples import LINE, refused
 from tests.servers import Agent
 
@@ -116,3 +116,25 @@ def test_what_cannot_be_estimated_is_refused(api):
     decision = blend.post("/decisions", state=[0.5])
     blend.post(f"/decisions/{decision['id']}/outcome", reward=1, terminated=True)
     refused(blend.send("/estimate"), 422, "rollout")
+
+
+def test_logged_probabilities_correct_for_what_only_the_logger_saw(api):
+    """Big spenders mostly get the large offer, which itself changes nothing."""
+    rng, rows = random.Random(6), []
+    for _ in range(6_000):
+        is_big = rng.random() < 0.5
+        is_large = rng.random() < (chance := 0.8 if is_big else 0.2)
+        row = {"state": 0, "action": "large" if is_large else "none", "terminated": True}
+        rows.append(
+            row | {"reward": rng.gauss(10 * is_big, 1), "p": chance if is_large else 1 - chance}
+        )
+    agent = api.agent("q_learning", actions=OFFERS)
+    refused(send(agent, as_csv(rows), probability="reward"), 422, "probability")
+    imported(agent, as_csv(rows), probability="p")
+    found = agent.post("/estimate")
+    assert (found["verdict"], holds(found, 5)) == ("unclear", True)
+
+
+def test_a_column_that_is_only_named_probability_is_left_alone(api):
+    log = "state,action,reward,terminated,probability\n0,none,1,1,high\n"
+    assert "probability" not in imported(api.agent("q_learning", actions=OFFERS), log)["mapping"]
