@@ -21,7 +21,7 @@ MAX_STEPS = 1_000  # where an environment has no cap of its own
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class CatalogEntry:
     id: str
     description: str
     options: dict[str, list[Any]] = field(default_factory=dict)
@@ -37,7 +37,7 @@ class Entry:
 class Environment:
     """An entry with its options applied."""
 
-    entry: Entry
+    entry: CatalogEntry
     actions: list[Any]
     max_steps: int
     inputs: list[Input] = field(default_factory=list)
@@ -82,35 +82,37 @@ _CLOCKWISE, _LAKE_ARROWS = ["up", "right", "down", "left"], ["left", "down", "ri
 _CAR = ("position", "velocity")
 
 BUILT_IN = (
-    Entry("Commute-v0", "A side road and a highway, worth 3 and 5.", build=textbook.commute),
-    Entry("RandomWalk-v0", "Five states in a line, worth 1/6 to 5/6.", build=textbook.random_walk),
-    Entry(
+    CatalogEntry("Commute-v0", "A side road and a highway, worth 3 and 5.", build=textbook.commute),
+    CatalogEntry(
+        "RandomWalk-v0", "Five states in a line, worth 1/6 to 5/6.", build=textbook.random_walk
+    ),
+    CatalogEntry(
         "WindyGridworld-v0",
         "Cross a grid while the wind pushes upward.",
         build=textbook.windy_gridworld,
         layout=textbook.WINDY_LAYOUT,
         arrows=_CLOCKWISE,
     ),
-    Entry(
+    CatalogEntry(
         "MaximizationBias-v0",
         "Stop, or go on to ten noisy bets that each lose a little.",
         build=textbook.maximization_bias,
     ),
-    Entry(
+    CatalogEntry(
         "FrozenLake-v1",
         "Cross slippery ice between holes.",
         {"is_slippery": _EITHER, "map_name": ["4x4", "8x8"]},
         toy_text=True,
         arrows=_LAKE_ARROWS,
     ),
-    Entry(
+    CatalogEntry(
         "FrozenLake8x8-v1",
         "Cross a larger frozen lake.",
         {"is_slippery": _EITHER},
         toy_text=True,
         arrows=_LAKE_ARROWS,
     ),
-    Entry(
+    CatalogEntry(
         "CliffWalking-v1",
         "Walk along a cliff without falling.",
         {"is_slippery": _EITHER},
@@ -118,24 +120,30 @@ BUILT_IN = (
         layout=["F" * 12] * 3 + ["S" + "H" * 10 + "G"],
         arrows=_CLOCKWISE,
     ),
-    Entry("Taxi-v4", "Fetch a passenger and drop them off.", {"is_rainy": _EITHER}, toy_text=True),
-    Entry("Blackjack-v1", "Hit or stick.", {"natural": _EITHER, "sab": _EITHER}),
-    Entry(
+    CatalogEntry(
+        "Taxi-v4", "Fetch a passenger and drop them off.", {"is_rainy": _EITHER}, toy_text=True
+    ),
+    CatalogEntry("Blackjack-v1", "Hit or stick.", {"natural": _EITHER, "sab": _EITHER}),
+    CatalogEntry(
         "CartPole-v1",
         "Balance a pole on a cart.",
         {"sutton_barto_reward": _EITHER},
         ("position", "velocity", "angle", "angular_velocity"),
     ),
-    Entry("MountainCar-v0", "Rock a weak car up a hill.", inputs=_CAR),
-    Entry("MountainCarContinuous-v0", "The same, with a throttle that costs fuel.", inputs=_CAR),
-    Entry(
+    CatalogEntry("MountainCar-v0", "Rock a weak car up a hill.", inputs=_CAR),
+    CatalogEntry(
+        "MountainCarContinuous-v0", "The same, with a throttle that costs fuel.", inputs=_CAR
+    ),
+    CatalogEntry(
         "Acrobot-v1",
         "Swing a two-link arm above a line.",
         inputs=("cos_1", "sin_1", "cos_2", "sin_2", "velocity_1", "velocity_2"),
     ),
-    Entry("Pendulum-v1", "Swing a pendulum up and hold it.", inputs=("cos", "sin", "velocity")),
+    CatalogEntry(
+        "Pendulum-v1", "Swing a pendulum up and hold it.", inputs=("cos", "sin", "velocity")
+    ),
 )
-_POSTED = Entry("mdp", "A finite MDP that a client posted.")
+_POSTED = CatalogEntry("mdp", "A finite MDP that a client posted.")
 
 
 class Catalog:
@@ -144,7 +152,7 @@ class Catalog:
         self.entries = {entry.id: entry for entry in BUILT_IN}
         for text in added:
             module, colon, name = text.rpartition(":")
-            entry = Entry(name, "Added by the operator.", module=module + colon)
+            entry = CatalogEntry(name, "Added by the operator.", module=module + colon)
             try:
                 _open(self.entries.setdefault(name, entry), (), None)
             except (gymnasium.error.Error, ImportError) as error:
@@ -182,7 +190,7 @@ class Catalog:
         return f"{quoted(name)} is not in the catalog: {', '.join(self.entries)}"
 
 
-def _make(entry: Entry, options: dict[str, Any]) -> gymnasium.Env[Any, Any]:
+def _make(entry: CatalogEntry, options: dict[str, Any]) -> gymnasium.Env[Any, Any]:
     """With no time limit and no checks: the loops count steps and reset by themselves."""
     name = entry.module + entry.id
     env = gymnasium.make(name, max_episode_steps=-1, disable_env_checker=True, **options)
@@ -190,7 +198,7 @@ def _make(entry: Entry, options: dict[str, Any]) -> gymnasium.Env[Any, Any]:
 
 
 @lru_cache(maxsize=64)
-def _open(entry: Entry, chosen: tuple[tuple[str, Any], ...], cap: int | None) -> Environment:
+def _open(entry: CatalogEntry, chosen: tuple[tuple[str, Any], ...], cap: int | None) -> Environment:
     if entry.build:
         finite = entry.build()
         return Environment(
@@ -210,7 +218,7 @@ def _open(entry: Entry, chosen: tuple[tuple[str, Any], ...], cap: int | None) ->
 
 
 def _actions(
-    entry: Entry, space: spaces.Space[Any]
+    entry: CatalogEntry, space: spaces.Space[Any]
 ) -> tuple[list[Any], tuple[float, float] | None]:
     if isinstance(space, spaces.Discrete):
         return list(range(space.start, space.start + space.n)), None
@@ -221,7 +229,7 @@ def _actions(
     raise Invalid(detail, "QSTEAD_ENVIRONMENTS")
 
 
-def _inputs(entry: Entry, space: spaces.Space[Any]) -> list[Input]:
+def _inputs(entry: CatalogEntry, space: spaces.Space[Any]) -> list[Input]:
     """A Box gives inputs, with no range where it is unbounded. Other spaces give labels."""
     if not isinstance(space, spaces.Box):
         return []

@@ -5,7 +5,7 @@ scored on what it has not seen, if there is enough of that, and otherwise by cro
 """
 
 import math
-from functools import partial
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -65,19 +65,23 @@ def _experience(view: JournalView, asked: EstimateRequest) -> Transitions:
         through = view.agent_row.trimmed_through
         detail = f"the journal is trimmed, and lacks live experience up to version {through}"
         raise Invalid(f"{detail}; give {through + 1} to use the rest", "from_version")
-    batches: list[Transitions] = []
-    for batch in view.experience(first, last):
-        batches.append(in_times(batch, asked))
-        if sum(map(len, batches)) > ROWS:
-            raise TooLarge(f"an estimate takes up to {ROWS:,} transitions; give `since`")
-    if not sum(map(len, batches)):
-        raise Invalid("the journal has no experience to go by; import a log first", "body")
-    experience = concatenate(batches)
+    experience = _joined(in_times(batch, asked) for batch in view.experience(first, last))
     if experience.amount is not None and not np.isnan(experience.amount).all():
         detail = "the journal has blended actions, and an estimate needs declared ones"
         raise Invalid(f"{detail}; compare by a `rollout` instead", "inference")
     experience = _split_at_ends(_in_decision_order(experience))
     return adapted(experience, view.spec, view.provenance.picks_after)
+
+
+def _joined(batches: Iterable[Transitions]) -> Transitions:
+    kept, size = [], 0
+    for batch in batches:
+        kept.append(batch)
+        if (size := size + len(batch)) > ROWS:
+            raise TooLarge(f"an estimate takes up to {ROWS:,} transitions; give `since`")
+    if not size:
+        raise Invalid("the journal has no experience to go by; import a log first")
+    return concatenate(kept)
 
 
 def _in_decision_order(experience: Transitions) -> Transitions:
@@ -120,19 +124,36 @@ def _estimate(
     candidate = Candidate.of(store, view, policy if isinstance(policy, PolicySpec) else None)
     seen = candidate.seen(experience)
     unseen = _unseen_episodes(experience, seen)
-    can_be_repeated = np.count_nonzero(seen.is_seen) == candidate.updates
-    if len(unseen) >= UNSEEN_SHARE * len(experience) or (unseen and not can_be_repeated):
-        return evidence.estimate_fixed(unseen, *problem, candidate.policy(unseen), asked.confidence)
-    if not can_be_repeated:
-        raise Invalid(
-            f"{quoted(candidate.name)} has learned from all this experience and from more, so none "
-            "is left to score it on; take a snapshot, and estimate that once more has come in",
-            "policy",
-        )
-    if seen.is_fitted.all() and candidate.is_plain_fit_like(spec):
-        return _cross_fitted(candidate.spec, experience, asked.confidence)
-    learner = learners.subset_learner(partial(candidate.policy_learned_from, seen))
-    return evidence.estimate_learned(experience, *problem, learner, asked.confidence)
+    if len(unseen) < UNSEEN_SHARE * len(experience):
+        if learner := _repeating(candidate, experience, seen):
+            is_the_fit = seen.is_fitted.all() and len(experience) == candidate.updates
+            if is_the_fit and candidate.is_plain_fit_like(spec):
+                return _cross_fitted(candidate.spec, experience, asked.confidence)
+            return evidence.estimate_learned(experience, *problem, learner, asked.confidence)
+        if not unseen:
+            raise Invalid(
+                f"{quoted(candidate.name)} has learned from all this experience, and from more "
+                "that the journal lacks; take a snapshot, and estimate that once more has come in",
+                "policy",
+            )
+    return evidence.estimate_fixed(unseen, *problem, candidate.policy(unseen), asked.confidence)
+
+
+def _repeating(
+    candidate: Candidate, experience: Transitions, seen: Seen
+) -> learners.Learner | None:
+    """The candidate's way of learning, if the journal has all that it has learned."""
+    others: list[Transitions] = []
+    if np.count_nonzero(seen.is_seen) < candidate.updates:  # Some may lie outside the span.
+        host = candidate.host
+        whole = adapted(_joined(host.experience()), host.spec, host.provenance.picks_after)
+        seen = candidate.seen(whole)
+        others.append(whole.take(~np.isin(whole.column("version"), experience.column("version"))))
+    if np.count_nonzero(seen.is_seen) != candidate.updates:
+        return None
+    return learners.subset_learner(
+        lambda subset: candidate.policy_learned_from(seen, concatenate([subset, *others]))
+    )
 
 
 def _features(spec: AgentSpec, experience: Transitions) -> FeatureMap | int:

@@ -88,7 +88,7 @@ async def step(store: Store, name: str, steps: int, key: IdempotencyKey | None) 
 
 
 def _shown(agent: LoadedAgent, driver: Driver, trajectory: Trajectory) -> list[Json]:
-    """A `Step` for each."""
+    """A `StepTaken` for each."""
     steps = trajectory.transitions
     columns = (
         steps.state,

@@ -17,7 +17,7 @@ class StepRequest(Model):
     steps: Annotated[StrictInt, Field(ge=1, le=limits.STEPS)] = 1
 
 
-class Step(Model):
+class StepTaken(Model):
     state: State
     action: Action
     reward: float
@@ -29,7 +29,7 @@ class Step(Model):
 
 class StepsTaken(Model):
     version: int
-    steps: list[Step]
+    steps: list[StepTaken]
 
 
 class EvaluationRequest(Model):

@@ -17,7 +17,7 @@ Row = sa.Row[*tuple[Any, ...]]
 _SQLITE_ROWS, _POSTGRES_ROWS = 512, 100_000  # in one statement
 
 
-class Result:
+class Fetched:
     """All of a statement's rows, with the methods of SQLAlchemy's result that we use."""
 
     def __init__(self, rows: list[tuple[Any, ...]], rowcount: int) -> None:
@@ -40,21 +40,21 @@ class Result:
         return [row[0] for row in self._rows]
 
 
-def run(connection: sa.Connection, sql: str, *parameters: Any) -> Result:
+def run(connection: sa.Connection, sql: str, *parameters: Any) -> Fetched:
     """Run SQL with `?` for a value, and `IN (?)` for a list of numbers or of strings."""
     sqlite = is_sqlite(connection)
     values = [_list(value, sqlite) if isinstance(value, list) else value for value in parameters]
     return _execute(connection, _in_dialect(sql, sqlite), values)
 
 
-def _execute(connection: sa.Connection, sql: str, values: list[Any]) -> Result:
+def _execute(connection: sa.Connection, sql: str, values: list[Any]) -> Fetched:
     """Straight on the driver's connection. Errors are raised as SQLAlchemy would raise them."""
     driver: Any = connection.connection.driver_connection
     dialect = connection.dialect
     try:
         cursor = driver.execute(sql, values)
         has_rows = is_sqlite(connection) or cursor.rownumber is not None
-        return Result(cursor.fetchall() if has_rows else [], cursor.rowcount)
+        return Fetched(cursor.fetchall() if has_rows else [], cursor.rowcount)
     except dialect.loaded_dbapi.Error as error:
         is_lost = dialect.is_disconnect(error, driver, None)
         if is_lost:  # Then so, most likely, are the pool's other connections.

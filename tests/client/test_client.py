@@ -257,3 +257,4 @@ def test_its_shapes_have_the_fields_of_the_servers_models():
     for name in shared:
         assert fields(getattr(shapes, name)) == fields(models[name]), name
     assert fields(shapes.Settings) == fields(agents.AgentOptions) - {"algorithm"}
+    assert fields(shapes.Step) == fields(runs.StepTaken)

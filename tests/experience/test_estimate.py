@@ -84,6 +84,15 @@ def test_a_table_or_an_independent_agent_is_scored_as_it_is(api):
         assert (found["verdict"], holds(found, 10)) == ("worse", True)
 
 
+def test_on_a_span_the_policy_still_has_what_it_learned_elsewhere(api):
+    """The first batch teaches it to avoid `large`, which the second shows to be the best."""
+    agent = api.agent("q_learning", actions=OFFERS, alpha="1/n")
+    agent.learn(*visits(3_000, 7, gain=-30))
+    agent.learn(*visits(3_000, 8, gain=3))
+    found = agent.post("/estimate", from_version=2)
+    assert (found["verdict"], found["episodes"], holds(found, 10)) == ("worse", 3_000, True)
+
+
 def test_without_support_it_is_unclear_and_says_why(api):
     agent = api.agent("q_learning", actions=[*OFFERS, "huge"])
     agent.learn(*visits(500, 5))
