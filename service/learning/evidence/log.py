@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from service.learning.evidence.finer import finer_rules
 from service.learning.evidence.propensity import small_bins, weights
 from service.learning.evidence.sampling import Units
 from service.learning.features import FeatureMap
@@ -24,9 +25,10 @@ class Log:
         self.transitions, self.units, self.actions, self.gamma = transitions, units, actions, gamma
         self.weight = weights(transitions)
         if isinstance(features, FeatureMap):
-            self.rows, self.fuzzy = features.rows, features.is_fuzzy
-            if self.fuzzy:
+            if features.is_fuzzy:
                 check_size(len(transitions), features, actions)
+                features = finer_rules(features, transitions, actions)
+            self.rows, self.fuzzy = features.rows, features.is_fuzzy
             rows, firing = features.fire(transitions.state)
             next_rows, next_firing = features.fire(transitions.next_state)
             firing[firing < 1e-12] = 0  # Rounding at a set's foot is no experience.

@@ -1,5 +1,8 @@
 """How often the logger took each action, as far as the log shows."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from service.learning.jit import Floats, Ints
@@ -14,16 +17,33 @@ def weights(transitions: Transitions) -> Floats:
     return np.asarray(transitions.column("weight"), np.float64)
 
 
+class Bins:
+    """A grid over the logged points that is as fine as the size of the log allows.
+
+    `most` limits each input's number of bins.
+    """
+
+    def __init__(self, transitions: Transitions, actions: int, most: Sequence[int] = ()) -> None:
+        inputs = transitions.state.shape[1]
+        size = min(weights(transitions).sum(), MOST_COUNTED)
+        bins = max(int((size / (BIN_VISITS * actions)) ** (1 / inputs)), 1)
+        shape = [min(bins, limit) for limit in most or [bins] * inputs]
+        self.count = math.prod(shape)
+        self._edges = [
+            np.linspace(column.min(), column.max(), count + 1)[1:-1]
+            for column, count in zip(transitions.state.T, shape, strict=True)
+        ]
+
+    def of(self, points: Floats) -> Ints:
+        place = np.zeros(len(points), np.int64)
+        for column, edges in zip(points.T, self._edges, strict=True):
+            place = place * (len(edges) + 1) + edges.searchsorted(column)
+        return place
+
+
 def small_bins(transitions: Transitions, actions: int) -> Ints:
-    """For each point, its bin in a grid that is as fine as the size of the log allows."""
-    rows, inputs = transitions.state.shape
-    size = min(weights(transitions).sum(), MOST_COUNTED)
-    bins = max(int((size / (BIN_VISITS * actions)) ** (1 / inputs)), 1)
-    place = np.zeros(rows, np.int64)
-    for column in transitions.state.T:
-        edges = np.linspace(column.min(), column.max(), bins + 1)[1:-1]
-        place = place * bins + edges.searchsorted(column)
-    return place
+    """For each transition, the bin of its state."""
+    return Bins(transitions, actions).of(transitions.state)
 
 
 def inverse_propensities(

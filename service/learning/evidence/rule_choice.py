@@ -11,6 +11,7 @@ from service.learning.planning.fuzzy_fit import AVERAGING, GROWTH, PULLS
 from service.learning.planning.linear import Sparse
 from service.learning.planning.rule_equations import solved
 
+HABIT = 0.2  # typical standard errors, for each unit of the logger's log-odds
 ROUNDS = 8
 PENALTY_ROUNDS = 5  # after which the penalties are fixed
 ADVANTAGE_PULL = 100.0
@@ -20,7 +21,7 @@ CAUTION = 1.5  # beside a table's; neighbouring cells share visits, which overst
 class RuleChoice(NamedTuple):
     scores: Floats  # rules × actions: the value less all the penalties from here on
     source: Ints  # rules × actions: the logged cell whose value each cell has
-    eligible: Bools  # for each logged cell
+    values: Floats  # for each logged cell
     variance: Floats  # likewise
     estimate: Sparse
     blurred: bool
@@ -30,7 +31,22 @@ class RuleChoice(NamedTuple):
 def choose_by_rules(model: RuleModel, caution: float) -> RuleChoice:
     averaged = model.equations.averaged()
     attempts = (_iterate(model, CAUTION * caution, averaged, pull) for pull in (*PULLS, AVERAGING))
-    return next(choice for choice in attempts if choice is not None)
+    choice = next(choice for choice in attempts if choice is not None)
+    if model.even.any() or (gain := _gain(model, choice.scores, choice.values)) >= 0:
+        return choice
+    if _gain(model, model.logits, choice.values) <= gain:
+        return choice
+    # The rules cannot express what matters, so they keep to the logged actions.
+    scale = np.sqrt(np.average(choice.variance, weights=model.visits)) or 1.0
+    return choice._replace(scores=scale * model.logits)
+
+
+def _gain(model: RuleModel, scores: Floats, values: Floats) -> float:
+    """Of the policy with these scores over the logger, in a finer view than the rules' own."""
+    equations = model.equations
+    of_rules = model.pairs.total(model.logged_policy * values)
+    targets = equations.steps.reward + equations.gamma * (equations.there @ of_rules)
+    return model.misfit.gain(equations.actions(scores), targets - equations.firing @ of_rules)
 
 
 def _iterate(model: RuleModel, caution: float, averaged: Floats, pull: float) -> RuleChoice | None:
@@ -49,7 +65,7 @@ def _iterate(model: RuleModel, caution: float, averaged: Floats, pull: float) ->
     best = averaged[equations.stand_ins(averaged)].max(axis=1)
     penalty, variance = doubts(averaged, equations.there @ best)
     source = equations.stand_ins(averaged - penalty)
-    scores = _scores(model, averaged - penalty, eligible, variance)
+    scores = _scores(model, averaged - penalty, eligible, variance) + _habit(model, variance, caution)
     penalty, values, actions = np.zeros_like(visits), averaged, None
     for round_ in range(ROUNDS):
         previous, actions = actions, equations.next_actions(scores)
@@ -62,13 +78,25 @@ def _iterate(model: RuleModel, caution: float, averaged: Floats, pull: float) ->
         if round_ < PENALTY_ROUNDS:
             penalty, variance = doubts(values, reading @ (values - penalty))
         source = equations.stand_ins(values - penalty)
-        scores = _scores(model, values - penalty, eligible, variance)
+        scores = _scores(model, values - penalty, eligible, variance) + _habit(model, variance, caution)
 
     size = max(np.abs(averaged).max(), np.abs(equations.reward).max())
     settled = np.isfinite(improved).all() and np.abs(values).max() <= GROWTH * size
     if not settled and pull < AVERAGING:
         return None
-    return RuleChoice(scores, source, eligible, variance, estimate, blurred=pull > PULLS[0])
+    return RuleChoice(scores, source, values, variance, estimate, blurred=pull > PULLS[0])
+
+
+def _habit(model: RuleModel, variance: Floats, caution: float) -> Floats | float:
+    """Rules × actions: a bonus for what the logger did, which fades as the log grows.
+
+    An action may be usual under a rule and yet rare at some of its points, where the rule's
+    penalties cannot reach it.
+    """
+    if model.even.any():
+        return 0.0
+    error = np.sqrt(np.average(variance, weights=model.visits) / model.visits.mean())
+    return np.asarray(HABIT * caution * error * model.logits)
 
 
 def _scores(model: RuleModel, score: Floats, eligible: Bools, variance: Floats) -> Floats:

@@ -1,8 +1,12 @@
 """The equations of a fuzzy fit, with what is uncertain about them."""
 
+from functools import cached_property
+
 import numpy as np
 
 from service.learning.evidence.evenness import evenly_tried
+from service.learning.evidence.imitation import imitate
+from service.learning.evidence.misfit import Misfit
 from service.learning.evidence.noise import pooled_variance, signs, squares
 from service.learning.evidence.propensity import inverse_propensities, small_bins, weights
 from service.learning.jit import Floats
@@ -31,6 +35,7 @@ class RuleModel:
         squared = self.pairs.total(weights(equations.steps) @ equations.here.power(2))
         counts = self.visits * self.pairs.total(self.visits)[rule] / squared[rule]
         self.even = evenly_tried(self.pairs, counts)
+        self.misfit = Misfit(equations)
 
     def estimate(self, pull: float, advantage_pull: float) -> Sparse:
         """As `RuleEquations.estimate`, with more pull on the differences between actions.
@@ -48,30 +53,44 @@ class RuleModel:
         """The left side of the equations of the policy whose next values are read so."""
         return estimate - self.equations.gamma * (self.equations.mean @ reading)
 
+    def td_errors(self, values: Floats, next_values: Floats) -> Floats:
+        equations = self.equations
+        targets = equations.steps.reward + equations.gamma * next_values
+        return np.asarray(targets - equations.here @ values)
+
     def variance(self, values: Floats, next_values: Floats) -> Floats:
         """Of each cell's TD errors. It includes what the rules cannot express."""
-        equations = self.equations
-        error = equations.steps.reward + equations.gamma * next_values - equations.here @ values
+        equations, error = self.equations, self.td_errors(values, next_values)
         freedom = np.maximum(self.visits - 1, 0)
         scatter = np.where(freedom > 0, self.visits * (equations.mean @ error**2), 0)
         return pooled_variance(scatter, freedom, self.pairs.state)
 
     @np.errstate(all="ignore")
-    def standard_errors(self, system: Sparse, variance: Floats, shared: Floats) -> Floats:
+    def probes(self, system: Sparse, variance: Floats) -> Floats:
+        """Cells × probes: draws of the values' error, from noise in each transition."""
+        equations = self.equations
+        noise = np.sqrt(equations.here @ variance / weights(equations.steps))[:, None]
+        draws = range(PROBES // PROBES_AT_ONCE)
+        right = np.hstack([equations.mean @ (noise * signs(len(noise), PROBES_AT_ONCE, i)) for i in draws])
+        return solved(system, right, np.zeros_like(right), tolerance=1e-3)
+
+    @np.errstate(all="ignore")
+    def standard_errors(self, probes: Floats, scores: Floats, values: Floats, next_values: Floats) -> Floats:
         """For each cell, the typical error at the points under it; so Σ φ · error is a point's.
 
-        Each transition's noise is carried through the equations. `shared` is the size, in each
-        cell, of an error that has one sign in all of them.
+        It counts noise, and what the rules miss of the values of the policy with these scores.
         """
-        equations, weight = self.equations, self.equations.steps.weight
-        noise = np.sqrt(equations.here @ variance / (1 if weight is None else weight))[:, None]
-        draws = range(PROBES // PROBES_AT_ONCE)
-        right = [equations.mean @ (noise * signs(len(noise), PROBES_AT_ONCE, i)) for i in draws]
-        probed = np.column_stack([np.hstack(right) / np.sqrt(PROBES), shared])
-        errors = solved(system, probed, np.zeros_like(probed), tolerance=1e-3)
-        parts = np.array_split(errors, len(draws), axis=1)
-        at_points = sum(squares(equations.here @ part) for part in parts)
-        return np.asarray(np.sqrt(equations.mean @ at_points))
+        equations = self.equations
+        parts = np.array_split(probes, PROBES // PROBES_AT_ONCE, axis=1)
+        noise = equations.mean @ sum(squares(equations.here @ part) for part in parts) / PROBES
+        td_error = self.td_errors(values, next_values)
+        missed = self.misfit.mean_square(equations.actions(scores), td_error)
+        return np.asarray(np.sqrt(noise + missed))
+
+    @cached_property
+    def logits(self) -> Floats:
+        """Rules × actions: scores that imitate the logger."""
+        return imitate(*self.misfit.summary)
 
 
 def balance(transitions: Transitions, actions: int) -> Floats:

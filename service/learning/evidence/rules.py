@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from service.learning.evidence.cells import CautiousCells
-from service.learning.evidence.luck import LUCK_BIAS, Noise, winners_curse
+from service.learning.evidence.rule_luck import LUCK_ERROR, expected_luck
 from service.learning.evidence.rule_choice import choose_by_rules
 from service.learning.evidence.rule_model import RuleModel, balance
 from service.learning.features import FeatureMap
@@ -51,31 +51,29 @@ def _plain(model: RuleModel) -> CautiousRules:
     source = equations.stand_ins(values)
     reading = equations.reading(source, equations.next_actions(values[source]))
     system = model.system(equations.estimate(pull), reading)
-    variance = model.variance(values, reading @ values)
-    errors = model.standard_errors(system, variance, shared=np.zeros_like(values))
+    probes = model.probes(system, model.variance(values, reading @ values))
+    errors = model.standard_errors(probes, values[source], values, reading @ values)
     cells = _cells(model, values[source], values[source], errors)
     return CautiousRules(cells, blurred=pull > PULLS[0])
 
 
 def _cautious(model: RuleModel, caution: float) -> CautiousRules:
-    equations, pairs = model.equations, model.pairs
+    equations = model.equations
     choice = choose_by_rules(model, caution)
-    score = choice.scores[equations.logged]
-    chosen = pairs.best(score)
-    rivals = choice.eligible & ~chosen
-    noise = Noise(choice.variance, model.visits, leaving=np.ones_like(score))
-    luck = winners_curse(pairs, chosen, rivals, score, noise)
-    luck = pairs.total(luck)[pairs.state]  # The winner changes from point to point under a rule.
-
     reading = equations.reading(choice.source, equations.next_actions(choice.scores))
     system = model.system(choice.estimate, reading)
-    values = solved(system, equations.reward - luck, score)
-    if not np.isfinite(values).all():  # At γ = 1, the policy may never end.
-        values = score
-    errors = model.standard_errors(system, choice.variance, shared=LUCK_BIAS * luck)
-    return CautiousRules(
-        _cells(model, values[choice.source], choice.scores, errors), choice.blurred
-    )
+    values = _finite(solved(system, equations.reward, choice.values), choice.values)
+    probes, no_luck = model.probes(system, choice.variance), np.zeros_like(values)
+    luck = _finite(solved(system, expected_luck(model, choice.scores, probes), no_luck), no_luck)
+    errors = model.standard_errors(probes, choice.scores, values, reading @ values)
+    errors = np.hypot(errors, LUCK_ERROR * luck)
+    cells = _cells(model, (values - luck)[choice.source], choice.scores, errors)
+    return CautiousRules(cells, choice.blurred)
+
+
+def _finite(solution: Floats, otherwise: Floats) -> Floats:
+    """At γ = 1, a policy that never ends has no solution."""
+    return solution if np.isfinite(solution).all() else otherwise
 
 
 def _cells(model: RuleModel, values: Floats, scores: Floats, errors: Floats) -> CautiousCells:

@@ -43,10 +43,11 @@ class RuleEquations:
         emphasis: Callable[[Transitions], Floats] | None = None,
     ) -> None:
         check_size(len(transitions.reward), features, actions)
-        self.gamma, self.votes = gamma, votes
+        self.features, self.gamma, self.votes = features, gamma, votes
         self.steps = steps = _in_one_order(transitions)
         rules, weights = features.fire(steps.state)
         weights[weights < 1e-12] = 0  # Rounding at a set's foot is no experience.
+        self.firing = lines(rules, weights, features.rows)
         counted = weights if steps.weight is None else weights * steps.weight[:, None]
         cells = rules.astype(np.int64) * actions + steps.action[:, None]
         visits = np.bincount(cells.ravel(), counted.ravel(), features.rows * actions)
@@ -105,6 +106,11 @@ class RuleEquations:
         lowest = own[np.arange(len(own)), self.table(values, np.inf).argmin(axis=1)]
         lowest = np.where(self.logged.any(axis=1), lowest, values.argmin())
         return np.where(self.logged, own, lowest[:, None])
+
+    def actions(self, scores: Floats) -> Ints:
+        """The best tried action in the state of each transition."""
+        tried = self.firing @ self.logged > 0
+        return np.asarray(np.where(tried, self.firing @ scores, -np.inf).argmax(axis=1))
 
     def next_actions(self, scores: Floats) -> Ints:
         """Each transition's best next action: one in all, or one for each rule that fires."""

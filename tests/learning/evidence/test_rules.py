@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+from benchmarks.evidence import problems
 from benchmarks.evidence.control import MOUNTAIN_CAR
+from benchmarks.evidence.fits import Rules
 from service.learning.evidence.learners import greedy_rules
 from service.learning.evidence.rules import cautious_rules
 from service.learning.masks import pack
@@ -90,3 +92,26 @@ def test_intervals_at_points_cover():
 def test_random_moves_without_noise_reach_a_far_goal(seed):
     policy = MOUNTAIN_CAR.fit(MOUNTAIN_CAR.log(20_000, seed), sets=17, caution=1)
     assert MOUNTAIN_CAR.mean_return(policy) > -130
+
+
+@pytest.mark.parametrize("sets", [2, 3, 5])
+def test_too_few_sets_do_no_worse_than_the_logger(sets):
+    problem = problems.inventory(0.95)
+    fit = Rules(problem, (31, 10), sets).fit(problem.log(100, seed=0))
+    assert -problem.average_reward(fit.policy) < 6.7
+
+
+def test_an_estimate_sees_what_too_few_sets_cannot():
+    problem = problems.inventory(0.95)
+    agent = Rules(problem, (31, 10), sets=3)
+    poor = agent.fit(problem.log(100, seed=0), caution=0).policy
+    assert agent.estimate(problem.log(100, seed=1), poor).verdict != "better"
+
+
+@pytest.mark.parametrize("caution", [0, 1])
+def test_an_error_includes_what_the_rules_cannot_express(caution):
+    rng = np.random.default_rng(0)
+    x = rng.random((20_000, 1))
+    log = transitions(x, rng.integers(2, size=len(x)), np.sin(40 * x[:, 0]))
+    errors = cautious_rules(log, RULES, 2, 0.5, caution=caution).cells.standard_error
+    assert errors == pytest.approx(np.sqrt(0.5), rel=0.2)
