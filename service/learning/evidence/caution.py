@@ -5,7 +5,7 @@ import numpy as np
 from service.learning.jit import Bools, Floats
 
 MARGIN = 1.4  # standard errors
-PRIOR_VISITS = 20.0  # an advantage is believed by the share n / (n + 20)
+PRIOR_VISITS = 30.0  # an advantage is believed by the share n / (n + 30)
 MOST_SHRINKAGE = 3.0  # standard errors; so an advantage that is free of noise is kept whole
 FEW_VISITS = 5.0
 RARE_SHARE = 0.1  # of the usual action's visits
