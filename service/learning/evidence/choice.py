@@ -9,9 +9,11 @@ from service.learning.evidence.dead_ends import deterrent, wary_value
 from service.learning.evidence.evenness import evenly_tried
 from service.learning.evidence.model import ROUGH, Model
 from service.learning.jit import Bools, Floats
+from service.learning.planning.linear import ROUNDING
 from service.learning.planning.pairs import Pairs, toward
 from service.learning.planning.solver import evaluate, policy_iteration
 
+NEARLY = 1e-6  # a tolerance
 ROUNDS = 2  # of improving the values by which noise is measured, before the penalties are fixed
 
 
@@ -25,7 +27,8 @@ class Choice(NamedTuple):
     values: Floats  # each state's highest score
 
 
-def choose(model: Model, caution: float) -> Choice:
+def choose(model: Model, caution: float, exact: bool = True) -> Choice:
+    """Unless it is `exact`, actions whose scores nearly tie may change places."""
     pairs, gamma, visits = model.pairs, model.gamma, model.visits
     usual = most_visited(pairs, np.ones_like(pairs.ends), visits, gamma)
     usual_visits = pairs.total(usual * visits)[pairs.state]
@@ -54,11 +57,15 @@ def choose(model: Model, caution: float) -> Choice:
         improved = evaluate(penalised, policy, gamma, values, ROUGH)
         values = np.where(np.isfinite(improved), improved, values)
 
-    optimum = policy_iteration(penalised.only(eligible), gamma, values)
+    # Rough rounds are cheaper, and leave few exact ones. At γ = 1 they might mistake a tie.
+    tolerances = [ROUNDING] if gamma == 1 else [NEARLY, ROUNDING] if exact else [NEARLY]
+    options = penalised.only(eligible)
+    for tolerance in tolerances:
+        optimum = policy_iteration(options, gamma, values, tolerance)
+        values = np.zeros(pairs.states)
+        values[options.state[optimum.policy]] = optimum.q[optimum.policy]
     best = np.zeros_like(eligible)
     best[eligible] = optimum.best
-    values = np.zeros(pairs.states)
-    values[pairs.state[eligible][optimum.policy]] = optimum.q[optimum.policy]
     policy = most_visited(pairs, best, visits, gamma)
     return Choice(policy, eligible, model.q(penalised.reward, values), scatter, values)
 

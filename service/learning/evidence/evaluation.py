@@ -57,12 +57,12 @@ def evaluate_policy(log: Log, importance: Floats) -> Evaluation:
 def _evaluate(log: Log, importance: Floats) -> Evaluation:
     steps = log.transitions
     mass = np.maximum(log.total(importance), 1e-300)
-    mean = _averaging(log, importance, mass)
-    moves, reward = log.gamma * (mean @ log.there), mean @ steps.reward
+    moves = log.gamma * log.averaged(log.there, importance, mass)
+    reward = log.total(importance * steps.reward) / mass
     unknown = log.visits == 0
     if log.gamma == 1:  # Nor has a row from which no episode ends.
         negligible = 1e3 * FALLBACK
-        ends = unknown | (mean @ steps.terminated > negligible)
+        ends = unknown | (log.total(importance * steps.terminated) > negligible * mass)
         unknown |= np.isinf(distances(moves > negligible, ends))
 
     known = np.flatnonzero(~unknown)
@@ -70,7 +70,9 @@ def _evaluate(log: Log, importance: Floats) -> Evaluation:
     chain = onward[:, known]
     if log.fuzzy:
         support = np.minimum(mass, log.visits)[known]
-        overlap = pulled((mean @ log.here)[known][:, known].tocoo(), support, PULL)
+        overlap = pulled(
+            log.averaged(log.here, importance, mass)[known][:, known].tocoo(), support, PULL
+        )
     earned, strayed = (_solve(overlap, chain, part) for part in (reward[known], onward @ unknown))
     stand_in = _stand_in(log.visits[known], earned, strayed)
     values, occupancy = np.full(log.rows, stand_in), np.zeros(log.rows)
@@ -84,13 +86,6 @@ def _evaluate(log: Log, importance: Floats) -> Evaluation:
     td_error = steps.reward + log.there @ (log.gamma * values) - log.here @ values
     start_influence = (log.beginnings @ values - value) / log.begun
     return Evaluation(value, values, occupancy, unknown, leverage, td_error, start_influence)
-
-
-def _averaging(log: Log, importance: Floats, mass: Floats) -> Sparse:
-    """Rows × transitions: it averages anything over a row's transitions, by importance."""
-    mean = log.by_row.copy()
-    mean.data *= (log.weight * importance)[mean.indices] / np.repeat(mass, np.diff(mean.indptr))
-    return mean
 
 
 def _stand_in(visits: Floats, earned: Floats, strayed: Floats) -> float:

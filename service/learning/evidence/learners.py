@@ -54,7 +54,7 @@ def table_learner(states: int, actions: int, gamma: float, caution: float = 1.0)
                 chosen = solve(rest.mdp(), gamma).policy
             else:
                 model, chosen = Model(rest, gamma), np.full(rest.states, -1)
-                policy = choose(model, caution).policy
+                policy = choose(model, caution, exact=False).policy
                 chosen[model.pairs.state[policy]] = model.pairs.action[policy]
             return lambda at: _certainly(chosen[at], actions)
 

@@ -1,5 +1,7 @@
 """A log as the rows of the table, or the rules, that its transitions touch."""
 
+from functools import cached_property
+
 import numpy as np
 
 from service.learning.evidence.finer import finer_rules
@@ -7,6 +9,7 @@ from service.learning.evidence.propensity import small_bins, weights
 from service.learning.evidence.sampling import Units
 from service.learning.features import FeatureMap
 from service.learning.jit import Floats
+from service.learning.planning.linear import Sparse
 from service.learning.planning.rule_equations import check_size, lines
 from service.learning.transitions import Transitions
 
@@ -38,7 +41,6 @@ class Log:
             firing, next_firing = np.ones(rows.shape), np.ones(rows.shape)
         next_firing[transitions.terminated] = 0
         self.here = lines(rows, firing, self.rows)  # transitions × rows
-        self.by_row = self.here.T.tocsr()
         self.there = lines(next_rows, next_firing, self.rows)
 
         cells = rows.astype(np.int64) * actions + transitions.action[:, None]
@@ -58,6 +60,24 @@ class Log:
     def total(self, amounts: Floats) -> Floats:
         """For each row, the sum over its transitions."""
         return np.asarray(self.here.T @ (self.weight * amounts))
+
+    def averaged(self, firing: Sparse, importance: Floats, mass: Floats) -> Sparse:
+        """Rows × rows: `here` or `there`, averaged by importance, whose totals are `mass`."""
+        from scipy import sparse
+
+        weight = self.weight * importance
+        if self.here.nnz == firing.nnz == len(weight) and self.rows**2 <= len(weight):
+            # Counting into a small dense table is quicker than a sparse product.
+            move = self.here.indices.astype(np.int64) * self.rows + firing.indices
+            totals = np.bincount(move, weight * firing.data, self.rows**2)
+            return sparse.csr_array(totals.reshape(self.rows, -1) / mass[:, None])
+        mean = self._by_row.copy()
+        mean.data *= weight[mean.indices] / np.repeat(mass, np.diff(mean.indptr))
+        return mean @ firing
+
+    @cached_property
+    def _by_row(self) -> Sparse:
+        return self.here.T.tocsr()
 
     def mean(self, amounts: Floats) -> Floats:
         return self.total(amounts) / np.where(self.visits > 0, self.visits, 1)

@@ -58,7 +58,9 @@ def solve(mdp: Mdp, gamma: float) -> Solution:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def policy_iteration(pairs: Pairs, gamma: float, guess: Floats | None = None) -> Optimum:
+def policy_iteration(
+    pairs: Pairs, gamma: float, guess: Floats | None = None, tolerance: float = ROUNDING
+) -> Optimum:
     """A good guess at the states' values saves rounds."""
     idle = idle_pairs(pairs) if gamma == 1 else np.zeros_like(pairs.ends)
     policy = None if guess is None else _greedy_policy(pairs, gamma, guess)
@@ -67,7 +69,7 @@ def policy_iteration(pairs: Pairs, gamma: float, guess: Floats | None = None) ->
     values = np.zeros(pairs.states) if guess is None else guess
     tried = set()
     while True:
-        values = evaluate(pairs, policy, gamma, values)
+        values = evaluate(pairs, policy, gamma, values, tolerance)
         if not np.isfinite(values).all():
             looping = gamma == 1 and not np.isinf(values).any()
             state = int(np.argmin(np.isfinite(values)))
