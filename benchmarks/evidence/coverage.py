@@ -37,6 +37,8 @@ def coverage(seeds: range) -> None:
     for name, agent, episodes in [
         ("ICU-Sepsis", Table(problems.sepsis()), 10_000),
         ("Inventory, 9 × 9 rules", Rules(problems.inventory(0.95), (31, 10)), 100),
+        ("Inventory, 5 × 5 rules", Rules(problems.inventory(0.95), (31, 10), 5), 100),
+        ("Inventory, 3 × 3 rules", Rules(problems.inventory(0.95), (31, 10), 3), 100),
     ]:
         print_row([f"{name}†", f"{episodes:,}", *shares(agent, episodes, few_seeds)])
 

@@ -29,5 +29,7 @@ def imitate(firing: Sparse, counts: Floats) -> Floats:
         return size - (counts * np.log(chance)).sum(), RIDGE * logits + slope.ravel()
 
     options = {"maxiter": STEPS}
-    found = optimize.minimize(loss, np.zeros(rules * actions), method="L-BFGS-B", jac=True, options=options)
+    found = optimize.minimize(
+        loss, np.zeros(rules * actions), method="L-BFGS-B", jac=True, options=options
+    )
     return np.asarray(found.x.reshape(rules, actions))

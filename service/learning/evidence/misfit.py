@@ -29,7 +29,7 @@ class Misfit:
         self.place, self.bins = bins.of(steps.state), bins.count
         self.cell = self.place * actions + steps.action
         self.cell_visits = np.bincount(self.cell, self.weight)[self.cell]
-        onward = min(equations.gamma, LONGEST) * ~steps.terminated
+        onward = np.where(steps.terminated, 0.0, min(equations.gamma, LONGEST))
         self._there = lines(bins.of(steps.next_state)[:, None], onward[:, None], self.bins)
 
     def mean_square(self, actions: Ints, td_error: Floats) -> Floats:
@@ -62,7 +62,8 @@ class Misfit:
         return firing[visited], counts[visited].astype(np.float64)
 
     def _importance(self, actions: Ints) -> Floats:
-        return ((actions == self.equations.steps.action) + FALLBACK) / self.cell_visits
+        agrees = actions == self.equations.steps.action
+        return np.asarray(np.where(agrees, 1.0, FALLBACK) / self.cell_visits)
 
     def _values(self, importance: Floats | float, reward: Floats) -> Floats:
         mean = _averaging(self.place, self.weight * importance, self.bins)

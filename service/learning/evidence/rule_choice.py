@@ -65,7 +65,9 @@ def _iterate(model: RuleModel, caution: float, averaged: Floats, pull: float) ->
     best = averaged[equations.stand_ins(averaged)].max(axis=1)
     penalty, variance = doubts(averaged, equations.there @ best)
     source = equations.stand_ins(averaged - penalty)
-    scores = _scores(model, averaged - penalty, eligible, variance) + _habit(model, variance, caution)
+    scores = _scores(model, averaged - penalty, eligible, variance) + _habit(
+        model, variance, caution
+    )
     penalty, values, actions = np.zeros_like(visits), averaged, None
     for round_ in range(ROUNDS):
         previous, actions = actions, equations.next_actions(scores)
@@ -78,7 +80,9 @@ def _iterate(model: RuleModel, caution: float, averaged: Floats, pull: float) ->
         if round_ < PENALTY_ROUNDS:
             penalty, variance = doubts(values, reading @ (values - penalty))
         source = equations.stand_ins(values - penalty)
-        scores = _scores(model, values - penalty, eligible, variance) + _habit(model, variance, caution)
+        scores = _scores(model, values - penalty, eligible, variance) + _habit(
+            model, variance, caution
+        )
 
     size = max(np.abs(averaged).max(), np.abs(equations.reward).max())
     settled = np.isfinite(improved).all() and np.abs(values).max() <= GROWTH * size

@@ -6,7 +6,7 @@ from service.learning.evidence.rule_model import RuleModel
 from service.learning.jit import Floats
 
 SWAY = 0.7  # of a probe; the scores hold noise already, so a whole one would overstate close calls
-LUCK_ERROR = 0.5  # the share by which the correction may be wrong
+LUCK_ERROR = 0.7  # the share by which the correction may be wrong
 
 
 @np.errstate(all="ignore")

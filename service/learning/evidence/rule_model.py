@@ -67,15 +67,23 @@ class RuleModel:
 
     @np.errstate(all="ignore")
     def probes(self, system: Sparse, variance: Floats) -> Floats:
-        """Cells × probes: draws of the values' error, from noise in each transition."""
-        equations = self.equations
-        noise = np.sqrt(equations.here @ variance / weights(equations.steps))[:, None]
-        draws = range(PROBES // PROBES_AT_ONCE)
-        right = np.hstack([equations.mean @ (noise * signs(len(noise), PROBES_AT_ONCE, i)) for i in draws])
+        """Cells × probes: draws of the values' error, from noise in each transition.
+
+        Transitions with one state and action share a draw, so that a weight counts as repeats.
+        """
+        equations, steps = self.equations, self.equations.steps
+        differs = np.diff(steps.state, axis=0).any(axis=1) | (np.diff(steps.action) != 0)
+        source = np.append(0, np.cumsum(differs))
+        repeats = np.bincount(source, weights(steps))
+        noise = np.sqrt(equations.here @ variance / repeats[source])[:, None]
+        draws = (signs(len(repeats), PROBES_AT_ONCE, i) for i in range(PROBES // PROBES_AT_ONCE))
+        right = np.hstack([equations.mean @ (noise * draw[source]) for draw in draws])
         return solved(system, right, np.zeros_like(right), tolerance=1e-3)
 
     @np.errstate(all="ignore")
-    def standard_errors(self, probes: Floats, scores: Floats, values: Floats, next_values: Floats) -> Floats:
+    def standard_errors(
+        self, probes: Floats, scores: Floats, values: Floats, next_values: Floats
+    ) -> Floats:
         """For each cell, the typical error at the points under it; so Σ φ · error is a point's.
 
         It counts noise, and what the rules miss of the values of the policy with these scores.

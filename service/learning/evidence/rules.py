@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from service.learning.evidence.cells import CautiousCells
-from service.learning.evidence.rule_luck import LUCK_ERROR, expected_luck
 from service.learning.evidence.rule_choice import choose_by_rules
+from service.learning.evidence.rule_luck import LUCK_ERROR, expected_luck
 from service.learning.evidence.rule_model import RuleModel, balance
 from service.learning.features import FeatureMap
 from service.learning.jit import Floats
