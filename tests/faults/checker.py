@@ -1,5 +1,6 @@
 """Compares what the servers hold with a sequential replay of what they acknowledged."""
 
+import secrets
 from collections import defaultdict
 
 import numpy as np
@@ -12,27 +13,71 @@ from tests.servers import Agent
 def check(api, traffic):
     """Gives the counts of what was checked."""
     for name, design in LEARNERS.items():
-        _check_learner(Agent(api, name), design, traffic.writes[name], traffic.reads[name])
+        agent = Agent(api, name)
+        writes = _checked_journal(agent, traffic)
+        _check_table(agent, design, writes, traffic.reads[name])
+        _check_relearning(agent)
 
     runner, calm = Agent(api, "runner"), api.agent(**RUNNER)
     calm.run(episodes=traffic.counts["runs"] * RUN_EPISODES)
     assert runner.rows() == calm.rows(), "the runs ended on another table than a calm run"
     assert runner.get("/curve", points=10_000) == calm.get("/curve", points=10_000)
-    totals = {"writes": traffic.writes, "reads": traffic.reads}
-    return {name: sum(map(len, lists.values())) for name, lists in totals.items()} | traffic.counts
+    return dict(
+        traffic.counts,
+        writes=sum(map(len, [*traffic.batches.values(), *traffic.outcomes.values()])),
+        reads=sum(map(len, traffic.reads.values())),
+        relearnings=traffic.relearnings.total(),
+    )
 
 
-def _check_learner(agent, design, writes, reads):
-    writes, reads_at = sorted(writes, key=lambda write: write[0]), defaultdict(list)
-    versions = list(range(1, agent.get()["version"] + 1))
-    assert [version for version, _ in writes] == versions, "an update was lost or doubled"
+def _checked_journal(agent, traffic):
+    """Gives the acknowledged transitions of each version. Only the journal knows an outcome's."""
+    shown, rows = agent.get(), agent.get("/experience")
+    batches, outcomes = traffic.batches[agent.name], traffic.outcomes[agent.name]
+    decided = [row for row in rows if row["decision"]]
+    numbers = sorted(row["decision"] for row in decided)
+    assert numbers == sorted(number for number, _ in outcomes), "an outcome was lost or doubled"
+    for episode in {row["episode"] for row in decided} if shown["trace_decay"] else ():
+        order = [row["decision"] for row in decided if row["episode"] == episode]
+        assert order == sorted(order), "an episode's outcomes were learned out of order"
+
+    writes, by_decision = defaultdict(list), dict(outcomes)
+    for row in decided:
+        writes[row["version"]].append(by_decision[row["decision"]])
+    versions = len(writes) + len(batches) + traffic.relearnings[agent.name]
+    assert versions == shown["version"], "an update was lost or doubled"
+    writes |= dict(batches)
+
+    expected = [_essence(v, step) for v in sorted(writes) for step in writes[v]]
+    found = [_essence(row["version"], row) for row in rows]
+    assert found == expected, "the journal differs from what was acknowledged"
+    return writes
+
+
+def _essence(version, step):
+    """Of a transition as it was sent, or as it is exported."""
+    fields = [step[name] for name in ("state", "action", "reward", "terminated")]
+    if not step["terminated"]:
+        fields += [step["next_state"], step["truncated"], sorted(step["next_allowed_actions"])]
+    return version, str(step["episode"]), fields
+
+
+def _check_relearning(agent):
+    run = agent.post("/relearn", name=f"relearned-{secrets.token_hex(4)}")
+    assert agent.api.ended(f"/runs/{run['id']}")["status"] == "succeeded"
+    assert Agent(agent.api, run["result"]).rows() == agent.rows(), "relearning gave another table"
+
+
+def _check_table(agent, design, writes, reads):
+    reads_at = defaultdict(list)
     for floor, read in reads:
         assert read["version"] >= floor, "a read was stale"
         reads_at[read["version"]].append(read)
 
     replica = new_agent(**design)
-    for version, steps in writes:
-        teach(replica, *steps)
+    for version in range(1, agent.get()["version"] + 1):
+        if version in writes:
+            teach(replica, *writes[version])
         for read in reads_at[version] if replica.spec.space.is_labelled else ():
             row = replica.rows.get(read["state"])
             expected = [0, 0, 0] if row is None else replica.learner.table.q[row].tolist()

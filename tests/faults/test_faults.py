@@ -45,15 +45,19 @@ def test_the_checker_sees_a_planted_fault(tmp_path):
         check(server.api, traffic)
 
         agent = Agent(server.api, "plain")
-        step = {"state": "s1", "action": 0, "reward": 1, "terminated": True}
+        step = {"state": "s1", "action": 0, "reward": 1, "terminated": True, "episode": 0}
         server.sql("CREATE TABLE earlier AS SELECT * FROM cells")
         version = agent.learn(step)["version"]
         with pytest.raises(AssertionError, match="lost or doubled"):
             check(server.api, traffic)
 
-        traffic.writes["plain"].append((version, [step]))
+        traffic.batches["plain"].append((version, [step]))
         server.sql("REPLACE INTO cells SELECT * FROM earlier")  # Acknowledged, and then lost.
         with pytest.raises(AssertionError, match="differs from the replay"):
+            check(server.api, traffic)
+
+        server.sql("DELETE FROM journal WHERE agent_id = 1 AND last_version = :v", v=version)
+        with pytest.raises(AssertionError, match=r"journal differs|outcome was lost"):
             check(server.api, traffic)
 
 

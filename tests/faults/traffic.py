@@ -24,7 +24,9 @@ RUN_EPISODES = 5_000
 class Traffic:
     def __init__(self, urls, seed, clients=4):
         self.urls, self.seed, self.clients = urls, seed, clients
-        self.writes = defaultdict(list)  # for each agent: (version, transitions)
+        self.batches = defaultdict(list)  # for each agent: (version, transitions)
+        self.outcomes = defaultdict(list)  # (the decision's number, its transition)
+        self.relearnings = Counter()
         self.reads = defaultdict(list)  # (the version acknowledged before it began, reply)
         self.latest, self.counts = Counter(), Counter()
         self._lock, self._stop = threading.Lock(), threading.Event()
@@ -34,8 +36,8 @@ class Traffic:
         rng = random.Random(self.seed)
         for name, design in (LEARNERS | {"runner": RUNNER}).items():
             self.send(rng, "/agents", design | {"name": name})
-        self._pool = ThreadPoolExecutor(self.clients + 1)
-        jobs = [self._learn] * self.clients + [self._run]
+        self._pool = ThreadPoolExecutor(self.clients + 2)
+        jobs = [self._learn] * self.clients + [self._run, self._relearn]
         self._jobs = [self._pool.submit(job, random.Random(rng.random())) for job in jobs]
         return self
 
@@ -50,13 +52,13 @@ class Traffic:
         with self._lock:
             self.counts[what] += 1
 
-    def send(self, rng, path, body, writes=True):
+    def send(self, rng, path, body, writes=True, method="POST"):
         """Any replica may get any try."""
         headers = {"Idempotency-Key": f"{rng.getrandbits(96):x}"} if writes else {}
         deadline, choose = time.monotonic() + PATIENCE, random.Random(rng.random()).choice
         while time.monotonic() < deadline:
             try:
-                method, url = "GET" if body is None else "POST", f"{choose(self.urls)}/v1{path}"
+                url = f"{choose(self.urls)}/v1{path}"
                 response = self._http.request(method, url, json=body, headers=headers)
             except httpx.TransportError as error:
                 refused = isinstance(error, httpx.ConnectError)
@@ -78,29 +80,44 @@ class Traffic:
             self.reads[name].append((floor, reply["results"][0]))
             if rng.random() < 0.5:
                 reply = self.send(rng, f"{path}/transitions", {"transitions": steps})
+                self.batches[name].append((reply["version"], steps))
             else:
-                outcome = dict(steps[0])
-                asked = {field: outcome.pop(field) for field in ("state", "episode")}
-                decision = self.send(rng, f"{path}/decisions", asked)
-                del outcome["action"]
-                route = f"{path}/decisions/{decision['id']}/outcome"
-                reply, steps = (
-                    self.send(rng, route, outcome),
-                    [steps[0] | {"action": decision["action"]}],
-                )
-                if rng.random() < 0.2:  # Told twice, by another process with another key.
-                    assert self.send(rng, route, outcome)["applied"] == 0
+                reply = self._decide_and_report(rng, name, steps[0])
             with self._lock:
-                self.writes[name].append((reply["version"], steps))
                 self.latest[name] = max(self.latest[name], reply["version"])
+
+    def _decide_and_report(self, rng, name, step):
+        """Clients share their episodes, so some outcomes overtake others and have to wait."""
+        outcome = dict(step)
+        asked = {field: outcome.pop(field) for field in ("state", "episode")}
+        decision = self.send(rng, f"/agents/{name}/decisions", asked)
+        del outcome["action"]
+        route = f"/agents/{name}/decisions/{decision['id']}/outcome"
+        reply = self.send(rng, route, outcome)
+        if rng.random() < 0.2:  # Told twice, by another process with another key.
+            assert self.send(rng, route, outcome)["applied"] == 0
+        number = int(decision["id"].partition("-")[0])
+        self.outcomes[name].append((number, step | {"action": decision["action"]}))
+        return reply
 
     def _run(self, rng):
         while not self._stop.is_set():
-            run = self.send(rng, "/agents/runner/runs", {"episodes": RUN_EPISODES})
-            deadline = time.monotonic() + PATIENCE
-            while run["status"] in ("queued", "running"):
-                assert time.monotonic() < deadline, f"a run is stuck: {run}"
-                time.sleep(0.2)
-                run = self.send(rng, f"/runs/{run['id']}", None, writes=False)
-            assert run["status"] == "succeeded", run
+            self._follow(rng, self.send(rng, "/agents/runner/runs", {"episodes": RUN_EPISODES}))
             self.count("runs")
+
+    def _relearn(self, rng):
+        """In place and with nothing left out, so it must change no value."""
+        while not self._stop.wait(1):
+            name = rng.choice(list(LEARNERS))
+            run = self._follow(rng, self.send(rng, f"/agents/{name}/relearn", {}))
+            self.send(rng, f"/agents/{name}/snapshots/{run['snapshot']}", None, method="DELETE")
+            self.relearnings[name] += 1
+
+    def _follow(self, rng, run):
+        deadline = time.monotonic() + PATIENCE
+        while run["status"] in ("queued", "running"):
+            assert time.monotonic() < deadline, f"a run is stuck: {run}"
+            time.sleep(0.2)
+            run = self.send(rng, f"/runs/{run['id']}", None, writes=False, method="GET")
+        assert run["status"] == "succeeded", run
+        return run
