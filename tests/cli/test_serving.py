@@ -54,7 +54,9 @@ def test_every_route_checks_its_key(new_database):
                 if path in ("/healthz", "/readyz"):
                     assert statuses == [200, 200, 200]
                 else:
-                    writes = method != "get" and not path.endswith(("/query", "/evaluate"))
+                    writes = method != "get" and not path.endswith(
+                        ("/query", "/evaluate", "/estimate")
+                    )
                     assert statuses[:2] == [401, 401], path
                     assert (statuses[2] == 403) if writes else statuses[2] in (200, 404, 422), path
             assert [status("get", path, None) for path in ("/", "/docs", "/openapi.json")] == [

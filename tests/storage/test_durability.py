@@ -78,7 +78,7 @@ def test_a_backup_of_a_running_server_restores(new_database, tmp_path):
     url, copy, dump = new_database(), new_database(), tmp_path / "backup.dump"
     with Server(url, no_worker=True) as server:
         populate(server.api)
-        before = contents(server)
+        before, journal = contents(server), Agent(server.api, "traced").get("/experience")
         if url.startswith("sqlite"):
             server.sql("VACUUM INTO :file", file=copy.removeprefix("sqlite:///"))
         elif programs := binaries():
@@ -97,4 +97,5 @@ def test_a_backup_of_a_running_server_restores(new_database, tmp_path):
             missing("Postgres was skipped: a backup needs pg_dump")
     with Server(copy, no_worker=True) as server:
         assert contents(server) == before
+        assert len(journal) == 40 and Agent(server.api, "traced").get("/experience") == journal
         check_it_goes_on(server)
