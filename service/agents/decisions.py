@@ -75,6 +75,8 @@ async def decide(
             "version": locked.version,
         }
         record = {"state": request.state, "episode": episode or None, "created_at": time.time()}
+        if taken.arm != NO_ARM:
+            record |= {"arm": taken.arm, "rollout": spec.config.rollout}
         locked.decided += 1
         stored = StoredDecision(
             number=locked.decided,
@@ -83,7 +85,7 @@ async def decide(
             expires_at=decisions.clock(locked.agent_row) + spec.config.decision_ttl,
             # Only traces and λ-returns need an episode's outcomes to be learned in order.
             episode=episode if spec.config.trace_decay else "",
-            record=to_json(shown | record | {"picks": taken.picks, "arm": taken.arm}).decode(),
+            record=to_json(shown | record | {"picks": taken.picks}).decode(),
         )
         locked.keep(stored)
 
@@ -137,10 +139,23 @@ def _fired_rules(agent: LoadedAgent, state: Any) -> list[Json]:
     return table.fired(rows[0], weights[0])
 
 
+def check_waiting(connection: sa.Connection, agent_row: AgentRow, new: AgentSpec) -> None:
+    """Raises if an agent with new settings could not learn an outcome that is waiting."""
+    if not (new.predicts or new.algorithm.needs_next_action):
+        return
+    for stored in decisions.unsettled(connection, agent_row.id):
+        if stored.status == "waiting":
+            outcome = from_json(stored.record)["reported"]
+            if new.predicts or not (outcome.get("terminated") or "next_action" in outcome):
+                detail = f"could not learn the outcome of {_id(stored)}, which is still waiting"
+                raise Invalid(f"{detail} for earlier ones of its episode", "settings.algorithm")
+
+
 def carry_over(
     connection: sa.Connection, agent_row: AgentRow, old: AgentSpec, new: AgentSpec
 ) -> None:
     """Keep those of the unsettled decisions that an agent with new settings can still learn."""
+    check_waiting(connection, agent_row, new)
     if new.predicts:
         decisions.void(connection, agent_row.id)
     elif old.learner.picks and not new.picks_like(old):

@@ -85,6 +85,7 @@ def _check_transitions(transitions: Transitions, block: Block, spec: AgentSpec) 
         "weight": (np.float64, 1, 1),
         "decision": (np.int64, 0, 2**53),
         "arm": (np.uint8, 0, BASELINE_ARM),
+        "rollout": (np.float64, 0, 1),
         "source": (np.uint8, 0, len(SOURCES) - 1),
         "version": (np.int64, block.first_version, block.last_version),
         "time": (np.int64, block.first_time, block.last_time),

@@ -206,4 +206,5 @@ def _transition(spec: AgentSpec, number: int, record: Json, outcome: Outcome) ->
         transition.amount = np.array([advised], np.float64)
     if record.get("arm", NO_ARM) != NO_ARM:
         transition.arm = np.array([record["arm"]], np.uint8)
+        transition.rollout = np.array([record["rollout"]], np.float64)
     return transition

@@ -18,7 +18,7 @@ from service.runtime.loaded_agent import POLICY_ATTACHMENT
 from service.runtime.store import Store
 from service.schemas.imports import Decimal, LoadedTable, TableFormat
 from service.spec.agent_spec import AgentSpec
-from service.storage import agents, checkpoints
+from service.storage import agents, checkpoints, decisions
 from service.storage.agents import AgentRow
 
 
@@ -69,11 +69,16 @@ def install(
     provenance: Provenance,
     keep_decisions: bool = False,
 ) -> int:
-    """As `lifecycle.replace`, but a td0 agent keeps the policy that it was made with."""
+    """As `lifecycle.replace`, but a td0 agent keeps the policy that it was made with.
+
+    Outcomes that are waiting have been acknowledged, so the new table will learn them.
+    """
+    if not keep_decisions:
+        decisions.void_pending(connection, agent_row.id)
     if policy := checkpoints.read_attachments(connection, agent_row.id).get(POLICY_ATTACHMENT):
         checkpoint.attachments[POLICY_ATTACHMENT] = policy
     provenance.attach_to(checkpoint)
-    return lifecycle.replace(connection, agent_row, checkpoint, keep_decisions)
+    return lifecycle.replace(connection, agent_row, checkpoint, keep_decisions=True)
 
 
 def export(store: Store, name: str, kind: TableFormat, wide: bool) -> tuple[bytes, int]:

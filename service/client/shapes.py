@@ -260,6 +260,7 @@ class Interval(TypedDict):
 
 
 class RolloutResult(TypedDict):
+    share: float
     agent: MeanReward
     baseline: MeanReward
     gain: Interval

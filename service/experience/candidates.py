@@ -11,7 +11,7 @@ from service.agents import lifecycle, snapshots
 from service.agents.tables import SeenAgent
 from service.agents.values import TableSlice
 from service.errors import Invalid, NotFound
-from service.experience import fitting
+from service.experience import fitting, overlap
 from service.experience.reports import FILE_PART
 from service.formats.provenance import Provenance
 from service.journal.view import JournalView
@@ -24,8 +24,6 @@ from service.runtime.store import Store
 from service.schemas.agents import PolicySpec
 from service.spec.agent_spec import AgentSpec
 
-TELLING = 30  # transitions, from which on two equal batches are no coincidence
-
 
 class Seen(NamedTuple):
     """The versions of a journal that a candidate has learned, and the same for each transition."""
@@ -34,6 +32,7 @@ class Seen(NamedTuple):
     online_versions: Ints
     is_fitted: Bools
     is_seen: Bools
+    is_by_version: bool  # If not, some are known only by their content.
 
 
 @dataclass(frozen=True)
@@ -82,20 +81,35 @@ class Candidate:
 
     def seen(self, experience: Transitions) -> Seen:
         versions = experience.column("version")
-        if self.own.agent_row.id == self.host.agent_row.id:
+        if self._is_host:
             distinct = np.unique(versions)
             fitted, online = (distinct[learned] for learned in self._how_learned(distinct))
         else:
             fitted, online = self._shared_versions(experience)
         is_fitted = np.isin(versions, fitted)
-        return Seen(fitted, online, is_fitted, is_fitted | np.isin(versions, online))
+        is_seen = is_fitted | np.isin(versions, online)
+        by_content = np.zeros_like(is_seen)
+        if not self._is_host and np.count_nonzero(is_seen) < min(self.updates, len(is_seen)):
+            ours = overlap.digests([experience.take(~is_seen)])
+            by_content[~is_seen] = overlap.shared(ours, overlap.digests(self._learned()))
+        return Seen(fitted, online, is_fitted, is_seen | by_content, not by_content.any())
+
+    @property
+    def _is_host(self) -> bool:
+        return self.own.agent_row.id == self.host.agent_row.id
+
+    def _learned(self) -> Iterator[Transitions]:
+        for batch in self.own.experience():
+            fitted, online = self._how_learned(batch.column("version"))
+            if (fitted | online).any():
+                yield batch.take(fitted | online)
 
     def _how_learned(self, versions: Ints) -> tuple[Bools, Bools]:
         """Of some of its own versions: whether each was fitted, and whether learned online."""
         own, fit = self.own, self.own.provenance.fit
-        if own.updates == own.unjournalled:  # A loaded table, or one from an environment alone.
-            nothing = np.zeros(len(versions), np.bool_)
-            return nothing, nothing
+        if own.updates == own.unjournalled:  # A loaded table may have come from all before it.
+            is_earlier = (versions <= own.agent_row.version) & (own.updates > 0)
+            return np.zeros(len(versions), np.bool_), is_earlier
         imports = [version for version, one in own.imports.items() if fit and one.id in fit.used]
         live_through = fit.live_through if fit else 0
         fitted = np.isin(versions, imports) | (versions <= live_through)
@@ -165,7 +179,7 @@ def _marks(view: JournalView, transitions: Transitions) -> Iterator[tuple[int, o
         yield version, (version, time)
         if version in view.imports:
             yield version, view.imports[version].id[:FILE_PART]
-        if size >= TELLING:
+        if size >= overlap.TELLING:
             rows = slice(start, start + size)
             content = transitions.reward[rows].tobytes() + transitions.action[rows].tobytes()
             yield version, hashlib.sha256(content).digest()

@@ -60,6 +60,7 @@ def estimate(store: Store, name: str, asked: EstimateRequest) -> Estimate:
 
 
 def _experience(view: JournalView, asked: EstimateRequest) -> Transitions:
+    view.check_has_versions(asked)
     first, last = view.versions_in(asked)
     if not view.is_whole(first, last):
         through = view.agent_row.trimmed_through
@@ -69,6 +70,8 @@ def _experience(view: JournalView, asked: EstimateRequest) -> Transitions:
     if experience.amount is not None and not np.isnan(experience.amount).all():
         detail = "the journal has blended actions, and an estimate needs declared ones"
         raise Invalid(f"{detail}; compare by a `rollout` instead", "inference")
+    if view.spec.config.gamma == 1 and not experience.terminated.any():
+        raise Invalid("the journal has no finite value: no episode ends; lower gamma", "gamma")
     experience = _split_at_ends(_in_decision_order(experience))
     return adapted(experience, view.spec, view.provenance.picks_after)
 
@@ -80,7 +83,8 @@ def _joined(batches: Iterable[Transitions]) -> Transitions:
         if (size := size + len(batch)) > ROWS:
             raise TooLarge(f"an estimate takes up to {ROWS:,} transitions; give `since`")
     if not size:
-        raise Invalid("the journal has no experience to go by; import a log first")
+        detail = "the journal has no experience to go by, and runs in an environment add none"
+        raise Invalid(f"{detail}; import a log first")
     return concatenate(kept)
 
 
@@ -132,8 +136,8 @@ def _estimate(
             return evidence.estimate_learned(experience, *problem, learner, asked.confidence)
         if not unseen:
             raise Invalid(
-                f"{quoted(candidate.name)} has learned from all this experience, and from more "
-                "that the journal lacks; take a snapshot, and estimate that once more has come in",
+                f"{quoted(candidate.name)} may have learned from any of this experience, and the "
+                "journal cannot repeat how; take a snapshot, and estimate that once more comes in",
                 "policy",
             )
     return evidence.estimate_fixed(unseen, *problem, candidate.policy(unseen), asked.confidence)
@@ -143,6 +147,8 @@ def _repeating(
     candidate: Candidate, experience: Transitions, seen: Seen
 ) -> learners.Learner | None:
     """The candidate's way of learning, if the journal has all that it has learned."""
+    if not seen.is_by_version or candidate.own.unjournalled:
+        return None
     others: list[Transitions] = []
     if np.count_nonzero(seen.is_seen) < candidate.updates:  # Some may lie outside the span.
         host = candidate.host
@@ -190,6 +196,8 @@ def _table_policy(spec: AgentSpec, policy: PolicySpec, experience: Transitions) 
     if space.is_labelled:
         row_of = {text: row for row, text in enumerate(experience.labels)}
         lines = {row_of[text]: line for text, line in lines.items() if text in row_of}
+        if not lines:
+            raise Invalid("names no state that the journal has", "policy.table")
     table = np.full((len(experience.labels) or space.features.rows, spec.columns), 1 / spec.columns)
     for row, line in lines.items():
         table[row] = line

@@ -12,6 +12,7 @@ from service.schemas.experience import ExperienceQuery
 def export(store: Store, name: str, query: ExperienceQuery) -> tuple[Iterator[bytes], int]:
     """The file in chunks, and the agent's version. Nothing is read until the first is asked for."""
     view = JournalView.of(store.database, name)
+    view.check_has_versions(query)
     first, last = view.versions_in(query)
     if not view.is_whole(first, last):
         through = view.agent_row.trimmed_through

@@ -46,7 +46,8 @@ def start(store: Store, name: str, asked: Relearn, key: IdempotencyKey | None) -
     if reply := store.recall(key, view.agent_row.id):
         return reply
     job = Job.of(view, asked)
-    Plan.of(store, view, job).check_experience()
+    plan = Plan.of(store, view, job)
+    plan.check_experience()
 
     def write(connection: sa.Connection, agent_row: AgentRow) -> Run:
         if asked.name:
@@ -54,6 +55,7 @@ def start(store: Store, name: str, asked: Relearn, key: IdempotencyKey | None) -
         else:
             check_idle(agent_row)
             snapshots.check_room(connection, agent_row.id)
+            decisions.check_waiting(connection, agent_row, plan.view.spec)
             if other := runs.active_relearning(connection, agent_row.id):
                 raise Conflict(f"the agent is being relearned; wait for /v1/runs/{other}")
         run_id = records.enqueue(

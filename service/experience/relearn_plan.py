@@ -36,15 +36,9 @@ class Job(BaseModel):
 
 
 def _versions(view: JournalView, span: Span, partial: bool, field: str) -> VersionRanges:
-    latest = view.agent_row.version
     if not span.model_dump(exclude_none=True):
         raise Invalid("give from_version, to_version, since or until", field)
-    for name in "from_version", "to_version":
-        if (version := getattr(span, name)) is not None and version > latest:
-            raise Invalid(
-                f"there is no version {version}; the latest is {latest}", f"{field}.{name}"
-            )
-
+    view.check_has_versions(span, prefix=f"{field}.")
     first, last = view.versions_in(span)
     if span.since or span.until:
         if not (partial or view.is_whole(first, last)):
@@ -105,8 +99,7 @@ class Plan:
         if asked.snapshot:
             plan = plan._from_snapshot(asked)
         if plan.has_fit and not spec.has_fit:
-            detail = 'an on-policy algorithm has no fit; add "method": "replay"'
-            raise Invalid(detail, "settings.algorithm")
+            raise Invalid("an on-policy algorithm has no fit; give `replay`", "method")
         if not asked.partial:
             plan._check_whole()
         return plan
@@ -137,7 +130,7 @@ class Plan:
 
     def _check_whole(self) -> None:
         view, lacking = self.view, self.view.unjournalled
-        mend = 'give a later "snapshot" to start from, or "partial": true to do without that'
+        mend = "give a later `snapshot` to start from, or `partial` to do without that"
         latest = view.agent_row.version
         if not (
             view.is_whole(1, self.live_through) and view.is_whole(self.online_after + 1, latest)

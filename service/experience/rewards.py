@@ -9,7 +9,7 @@ from service.journal import blocks
 from service.journal.view import JournalView, in_times, time_of
 from service.learning.jit import Floats, Ints
 from service.learning.reward_curve import Stretches
-from service.learning.transitions import AGENT_ARM, BASELINE_ARM, NO_EPISODE, Transitions
+from service.learning.transitions import AGENT_ARM, BASELINE_ARM, NO_ARM, NO_EPISODE, Transitions
 from service.runtime.store import Store
 from service.schemas.experience import (
     SOURCES,
@@ -31,7 +31,7 @@ FEWEST_EPISODES = 30  # in each group, for a rollout's verdict
 def over_time(store: Store, name: str, query: RewardsQuery) -> Rewards:
     view = JournalView.of(store.database, name)
     by_source: dict[int, Stretches] = {}
-    arms = {AGENT_ARM: _EpisodeReturns(), BASELINE_ARM: _EpisodeReturns()}
+    stages = _RolloutStages()
     for transitions in view.as_sent(*view.versions_in(query)):
         transitions = in_times(blocks.without(transitions, view.provenance.undone), query)
         sources = transitions.column("source")
@@ -42,15 +42,15 @@ def over_time(store: Store, name: str, query: RewardsQuery) -> Rewards:
             if source in by_source:
                 stretches = Stretches.joined([by_source[source], stretches])
             by_source[source] = stretches.merged(DETAIL * query.points)
-        for arm, returns in arms.items() if transitions.arm is not None else ():
-            returns.add(transitions.take(transitions.column("arm") == arm))
+        if transitions.arm is not None:
+            stages.add(transitions.take(transitions.arm != NO_ARM))
 
     with store.database.read() as connection:
         pending, expired = decisions.counts(connection, view.agent_row.id)
     return Rewards(
         version=view.agent_row.version,
         sources=[_of_source(code, by_source[code], query.points) for code in sorted(by_source)],
-        rollout=compared(arms[AGENT_ARM].totals(), arms[BASELINE_ARM].totals()),
+        rollout=stages.latest(),
         pending_decisions=pending,
         expired_decisions=expired,
         trimmed_through=view.agent_row.trimmed_through,
@@ -121,7 +121,27 @@ class _EpisodeReturns:
         return np.concatenate([list(self._by_episode.values()), *self._single_decisions])
 
 
-def compared(agent: Floats, baseline: Floats) -> RolloutResult | None:
+class _RolloutStages:
+    """Pooling the stages would give the agent credit for whatever changed between them."""
+
+    def __init__(self) -> None:
+        self._returns: dict[tuple[float, int], _EpisodeReturns] = defaultdict(_EpisodeReturns)
+        self._newest = 0, 0.0  # a decision's number, and the share at which it was drawn
+
+    def add(self, drawn: Transitions) -> None:
+        shares, arms, numbers = (drawn.column(name) for name in ("rollout", "arm", "decision"))
+        for share in np.unique(shares).tolist():
+            self._newest = max(self._newest, (int(numbers[shares == share].max()), share))
+            for arm in AGENT_ARM, BASELINE_ARM:
+                self._returns[share, arm].add(drawn.take((shares == share) & (arms == arm)))
+
+    def latest(self) -> RolloutResult | None:
+        _, share = self._newest
+        agent, baseline = (self._returns[share, arm].totals() for arm in (AGENT_ARM, BASELINE_ARM))
+        return compared(agent, baseline, share)
+
+
+def compared(agent: Floats, baseline: Floats, share: float) -> RolloutResult | None:
     """From the total reward of each episode in the two groups."""
     if not (len(agent) and len(baseline)):
         return None
@@ -139,7 +159,7 @@ def compared(agent: Floats, baseline: Floats) -> RolloutResult | None:
         gain.low, gain.high = gain.value - margin, gain.value + margin
         if fewest >= FEWEST_EPISODES and abs(gain.value) > margin:
             verdict = "better" if gain.value > 0 else "worse"
-    return RolloutResult(agent=ours, baseline=theirs, gain=gain, verdict=verdict)
+    return RolloutResult(share=share, agent=ours, baseline=theirs, gain=gain, verdict=verdict)
 
 
 @np.errstate(over="ignore", invalid="ignore")

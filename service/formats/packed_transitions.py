@@ -3,6 +3,7 @@
 import threading
 from typing import Any
 
+import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
@@ -10,12 +11,16 @@ from service.formats import arrays
 from service.learning.transitions import Transitions
 
 UNPACKED_BYTES = 4 * 2**30
+RISING = "episode", "decision", "version", "time"  # stored as differences, which compress better
 
 _thread = threading.local()
 
 
 def pack(transitions: Transitions) -> bytes:
     named = transitions.columns()
+    for name in RISING if len(transitions) > 1 else ():
+        if name in named:
+            named[name] = np.ediff1d(named[name], to_begin=named[name][:1])
     if transitions.labels:
         named["labels"] = arrays.of_texts(transitions.labels)
     if transitions.episode_ids:
@@ -25,6 +30,8 @@ def pack(transitions: Transitions) -> bytes:
 
 def unpack(data: bytes) -> Transitions:
     named: dict[str, Any] = _unpacked(data)
+    for name in named.keys() & RISING:
+        named[name] = np.cumsum(named[name], axis=0, dtype=named[name].dtype)
     for name in "labels", "episode_ids":
         named[name] = arrays.texts_of(named[name]) if name in named else []
     return Transitions(**named)

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 import sqlalchemy as sa
 
-from service.errors import Conflict
+from service.errors import Conflict, Invalid
 from service.formats import packed_transitions
 from service.formats.provenance import Provenance, covers
 from service.journal import blocks
@@ -142,6 +142,14 @@ class JournalView:
     def as_sent(self, first: int = 1, last: int = journal.LATEST) -> Iterator[Transitions]:
         """All that the journal has of some versions."""
         return (transitions for _, transitions in self._pieces(first, last, lambda _: True))
+
+    def check_has_versions(self, span: Span, prefix: str = "") -> None:
+        """The next version may be named as the first, to ask for whatever is new."""
+        latest = self.agent_row.version
+        for name, most in ("from_version", latest + 1), ("to_version", latest):
+            if (version := getattr(span, name)) is not None and version > most:
+                detail = f"there is no version {version}; the latest is {latest}"
+                raise Invalid(detail, prefix + name)
 
     def versions_in(self, span: Span) -> tuple[int, int]:
         """The first and the last version that may have transitions in a span."""

@@ -10,6 +10,8 @@ from service.learning.schedules import PER_VISIT, rate_after
 from service.learning.state import LearnerState
 from service.learning.table import CellWeights, action_visits, masked_max
 
+HALF_BELIEVED = 10  # visits after its first, at which half of an action's good news counts
+
 
 @inner
 def doubt_if_untried(learner: LearnerState, features: Features, taken: CellWeights) -> None:
@@ -31,11 +33,21 @@ def doubt_if_untried(learner: LearnerState, features: Features, taken: CellWeigh
 
 
 @inner
-def fade_penalties(learner: LearnerState, taken: CellWeights, alpha: float) -> None:
-    """A penalty fades as fast as new experience replaces the fitted value."""
+def revise_penalties(
+    learner: LearnerState, taken: CellWeights, alpha: float, td_error: float
+) -> None:
+    """A penalty fades as fast as new experience replaces the fitted value.
+
+    It also takes up good news about an action with few visits, and all of it at the first. So one
+    lucky transition changes no choice.
+    """
     table, rate = learner.policy.table, learner.settings.alpha
     for k, row in enumerate(taken.rows):
         action = unsigned(taken.actions[k])
+        visits, penalty = table.visits[row, action], table.penalty[row, action]
         if rate.per == PER_VISIT:
-            alpha = rate_after(rate, table.visits[row, action])
-        table.penalty[row, action] *= max(1 - alpha * taken.weights[k], 0.0)
+            alpha = rate_after(rate, visits)
+        step = min(alpha * taken.weights[k], 1.0)
+        good_news = step * max(td_error + penalty, 0.0)
+        withheld = HALF_BELIEVED / (HALF_BELIEVED + max(visits - 1, 0.0))
+        table.penalty[row, action] = (1 - step) * penalty + withheld * good_news

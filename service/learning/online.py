@@ -52,8 +52,6 @@ def learn(learner: LearnerState, transitions: TransitionArrays, i: int) -> float
     if is_cautious:
         after_fit.doubt_if_untried(learner, features, taken)
     count_visit(learner.policy.table, taken)
-    if is_cautious:
-        after_fit.fade_penalties(learner, taken, alpha)
 
     continues = settings.trace_decay > 0 and continues_episode(learner.trace, transitions.state[i])
     if settings.replay > 0:  # Its λ-returns take the place of traces.
@@ -78,6 +76,8 @@ def learn(learner: LearnerState, transitions: TransitionArrays, i: int) -> float
         )
         td_error = algorithms.update(learner, step).td_error
 
+    if is_cautious:
+        after_fit.revise_penalties(learner, taken, alpha, td_error)
     if settings.trace_decay > 0:
         move_on(learner, transitions, i)
     note_td_error(learner, td_error)

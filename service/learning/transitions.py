@@ -29,6 +29,7 @@ OPTIONAL: dict[str, Any] = {
     "weight": 1.0,
     "decision": 0,
     "arm": NO_ARM,
+    "rollout": 0.0,
     "source": 0,
     "version": 0,
     "time": 0,
@@ -57,6 +58,7 @@ class Transitions:
     weight: Floats | None = None  # how many times the transition happened
     decision: Ints | None = None  # the number of the decision whose outcome it is
     arm: NDArray[np.uint8] | None = None  # the group into which a rollout drew its episode
+    rollout: Floats | None = None  # the agent's share in that draw
     source: NDArray[np.uint8] | None = None  # what chose the action, or sent the transition
     version: Ints | None = None  # of the agent that learned it
     time: Ints | None = None  # when, in microseconds since 1970

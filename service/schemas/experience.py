@@ -90,6 +90,8 @@ Verdict = Literal["better", "worse", "unclear"]
 class RolloutResult(Model):
     """The total reward of an episode, in the two groups into which `rollout` drew them."""
 
+    share: float
+    """The latest `rollout` in the span. Only the episodes drawn at that share are compared."""
     agent: MeanReward
     """With its exploring, and the baseline's actions in states that it knew nothing about."""
     baseline: MeanReward

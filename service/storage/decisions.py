@@ -124,6 +124,12 @@ def void(connection: sa.Connection, agent_id: int) -> None:
     run(connection, sql, agent_id)
 
 
+def void_pending(connection: sa.Connection, agent_id: int) -> None:
+    sql = f"""UPDATE decisions SET status = 'void', episode = ''
+        WHERE agent_id = ? AND {_IS_UNSETTLED} AND status = 'pending'"""
+    run(connection, sql, agent_id)
+
+
 def pause(connection: sa.Connection, agent: AgentRow) -> None:
     agents.change(connection, agent.id, paused_at=clock(agent))
 

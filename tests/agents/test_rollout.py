@@ -125,5 +125,19 @@ def test_the_comparison_covers_a_known_gain(api, gain, verdict):
 )
 def test_a_tenth_that_earns_the_same_seldom_gets_a_verdict(draw):
     rng = np.random.default_rng(0)
-    results = [rewards.compared(draw(rng, 50), draw(rng, 450)) for _ in range(1_000)]
+    results = [rewards.compared(draw(rng, 50), draw(rng, 450), 0.1) for _ in range(1_000)]
     assert sum(result.verdict != "unclear" for result in results) <= 60
+
+
+def test_a_good_season_after_the_share_is_raised_is_not_the_agents_gain(api):
+    agent = informed(api)
+    for share, usual in (0.3, 0), (0.7, 5):
+        agent.patch(rollout=share)
+        for i in range(150):
+            decision = decide(agent, baseline_action="new")
+            agent.post(
+                f"/decisions/{decision['id']}/outcome", reward=usual + i % 2, terminated=True
+            )
+    found = agent.get("/rewards")["rollout"]
+    assert (found["share"], found["agent"]["count"] + found["baseline"]["count"]) == (0.7, 150)
+    assert found["gain"]["value"] == approx(0, abs=0.4)

@@ -147,3 +147,60 @@ def test_logged_probabilities_correct_for_what_only_the_logger_saw(api):
 def test_a_column_that_is_only_named_probability_is_left_alone(api):
     log = "state,action,reward,terminated,probability\n0,none,1,1,high\n"
     assert "probability" not in imported(api.agent("q_learning", actions=OFFERS), log)["mapping"]
+
+
+@pytest.mark.parametrize("part", [slice(1_800), slice(1_200, None), slice(None, None, -1)])
+def test_rows_that_another_agent_has_too_are_left_out(api, part):
+    rows = [row | {"episode": i} for i, row in enumerate(visits(3_000, 11, states=100))]
+    agent, other = (api.agent("q_learning", actions=OFFERS, caution=0) for _ in range(2))
+    imported(agent, as_csv(rows))
+    imported(other, as_csv(rows[part]))
+    reply = agent.send("/estimate", policy={"agent": other.name})
+    if part.step:
+        refused(reply, 422, "may have learned")
+    else:
+        assert (reply.json()["episodes"], holds(reply.json(), 10)) == (1_200, True)
+
+
+def test_a_loaded_table_may_have_come_from_the_journal(api):
+    agent = api.agent("q_learning", actions=OFFERS)
+    imported(agent, as_csv(visits(1_000, 12, states=40)))
+    table = api.get(f"{agent.path}/table", params={"format": "csv"}).content
+    api.put(f"{agent.path}/table", params={"format": "csv"}, content=table).raise_for_status()
+    refused(agent.send("/estimate"), 422, "may have learned")
+
+
+def test_a_forbidden_action_earns_nothing(api):
+    """In `u`, `b` earns 10, and the logger takes it whenever it is allowed."""
+    agent, rows = api.agent("q_learning", actions=["a", "b"], gamma=1), []
+    for i in range(200):
+        first = {"episode": i, "state": "s", "action": "a", "reward": 0, "next_state": "u"}
+        last = {"episode": i, "state": "u", "action": "b", "reward": 10, "terminated": True}
+        if i % 2:
+            first, last = (
+                first | {"next_allowed_actions": ["a"]},
+                last | {"action": "a", "reward": 0},
+            )
+        rows += [first, last]
+    agent.learn(*rows)
+    found = agent.post("/estimate", policy={"table": {"s": "a", "u": "b"}})
+    assert (found["verdict"], found["value"]) == ("unclear", approx(5))
+
+
+def test_one_row_decides_nothing(api):
+    agent = api.agent("q_learning", actions=OFFERS)
+    usual = [{"state": 0, "action": "none", "reward": i % 2, "terminated": True} for i in range(99)]
+    agent.learn(usual[0])
+    assert agent.post("/estimate", policy="logged")["low"] is None
+    agent.learn(*usual, usual[0] | {"action": "large", "reward": 50})
+    found = agent.post("/estimate", policy={"table": {"0": "large"}})
+    assert (found["verdict"], holds(found["gain"], 0)) == ("unclear", True)
+    assert agent.post("/estimate")["verdict"] == "unclear"
+    refused(agent.send("/estimate", policy={"table": {"9": "large"}}), 422, "no state")
+    refused(agent.send("/estimate", to_version=9), 422, "no version 9")
+
+
+def test_undiscounted_rewards_that_never_end_have_no_value(api):
+    agent = api.agent("td0", gamma=1)
+    agent.learn(*[{"state": 0, "reward": 1, "next_state": 0}] * 50)
+    refused(agent.send("/estimate"), 422, "no episode ends")

@@ -4,7 +4,8 @@ import numpy as np
 
 from service.learning.evidence.learners import Policy
 from service.learning.evidence.log import Log
-from service.learning.jit import Bools, Ints
+from service.learning.jit import Bools, Floats, Ints
+from service.learning.masks import Masks, unpack
 
 PROBABILITIES_AT_ONCE = 2_000_000
 TRIED = 0.5  # visits, summed over the rules that fire
@@ -35,6 +36,17 @@ class Agreement:
             else:
                 line, visits = np.arange(len(some)), log.here[some] @ log.action_visits
             chances = policy(states)
+            if log.forbidden is not None:
+                chances, visits = _masked(chances[line], log.forbidden[some]), visits[line]
+                line = np.arange(len(some))
             self.probability[some] = chances[line, log.transitions.action[some]]
             self.tried[some] = np.einsum("ij,ij->i", chances, visits >= TRIED)[line]
             self.abstains[some] = (chances.sum(axis=1) == 0)[line]
+
+
+def _masked(chances: Floats, forbidden: Masks) -> Floats:
+    """Where the policy has no allowed choice it abstains, unless only one action is allowed."""
+    allowed = unpack(forbidden, chances.shape[1])
+    left = np.where(allowed.sum(axis=1, keepdims=True) == 1, 1.0, chances) * allowed
+    total = left.sum(axis=1, keepdims=True)
+    return np.asarray(left / np.where(total > 0, total, 1))

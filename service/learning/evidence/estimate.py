@@ -26,6 +26,7 @@ Verdict = Literal["better", "worse", "unclear"]
 FOLDS = 8  # with fewer, each policy is learned from noticeably less than the whole log
 LARGE = 300_000  # transitions; a larger log gets fewer folds, to bound the time
 ENOUGH_SUPPORT = 0.9
+SOME_SUPPORT = 0.5  # with less, a value is mostly the logger's, and has no interval
 FEWEST_TRANSITIONS = 30
 
 
@@ -91,6 +92,8 @@ def estimate_logged(
     log = Log(transitions, find_units(transitions), features, actions, gamma)
     found = evaluate_logged(log)
     value = uncertainty(log, found).interval(log, confidence)
+    if log.weight.sum() < FEWEST_TRANSITIONS:
+        value = value.unbounded()
     support, no_gain = _share(found, np.ones(log.rows)), Interval(0.0, 0.0, 0.0)
     reason = "the policy is the logged one"
     return Estimate(value, value, no_gain, "unclear", support, log.units.episodes, reason)
@@ -100,7 +103,7 @@ def _compare(
     log: Log, choices: Agreement, confidence: float, cross_fit: CrossFit | None
 ) -> Estimate:
     steps = log.transitions
-    inverse = inverse_propensities(steps, log.place, log.actions, steps.probability)
+    inverse = inverse_propensities(steps, log.masked_places(), log.actions, steps.probability)
     importance = np.where(choices.abstains, 1.0, choices.probability * inverse)
     found = evaluate_policy(log, importance)
     # A rule's visits may all lie where the policy would not take the action, so its transitions
@@ -109,13 +112,21 @@ def _compare(
     untried_steps = np.abs(found.occupancy) @ log.mean(~choices.abstains - choices.tried)
 
     fixed = cross_fit is None
+    as_logged = evaluate_logged(log)
     policy = uncertainty(log, found, max(float(untried_steps), 0.0), fixed, cross_fit)
-    logged = uncertainty(log, evaluate_logged(log))
+    logged = uncertainty(log, as_logged)
+    if fixed:
+        policy = policy.doubting_thin_cells(log, found, as_logged)
     gain = policy.gain_over(logged).interval(log, confidence)
     reason = _doubt(log, found, gain, support, abs(logged.value))
     verdict: Verdict = "unclear" if reason else "better" if gain.value > 0 else "worse"
-    intervals = policy.interval(log, confidence), logged.interval(log, confidence)
-    return Estimate(*intervals, gain, verdict, support, log.units.episodes, reason)
+    value, logged_value = policy.interval(log, confidence), logged.interval(log, confidence)
+    is_small = log.weight.sum() < FEWEST_TRANSITIONS
+    if is_small:
+        logged_value = logged_value.unbounded()
+    if is_small or support < SOME_SUPPORT:
+        value, gain = value.unbounded(), gain.unbounded()
+    return Estimate(value, logged_value, gain, verdict, support, log.units.episodes, reason)
 
 
 def _share(found: Evaluation, supported: Floats) -> float:
@@ -130,6 +141,8 @@ def _doubt(log: Log, found: Evaluation, gain: Interval, support: float, size: fl
         return f"the log has fewer than {FEWEST_TRANSITIONS} transitions"
     if found.occupancy[found.unknown].sum() > 1 - ENOUGH_SUPPORT:
         return "the policy often reaches states from which the log does not show what follows"
+    if log.forbidden is not None and not log.units.episodes:
+        return "the log has action masks, and no episodes to say which choices they limited"
     if support < ENOUGH_SUPPORT:
         return f"the log has evidence for only {int(100 * support + 1e-6)}% of the policy's choices"
     if max(abs(gain.low), abs(gain.high)) <= 1e-7 * size:

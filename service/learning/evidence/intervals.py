@@ -18,6 +18,9 @@ class Interval(NamedTuple):
     low: float
     high: float
 
+    def unbounded(self) -> "Interval":
+        return Interval(self.value, -np.inf, np.inf)
+
 
 class CrossFit(NamedTuple):
     folds: int
@@ -49,6 +52,16 @@ class Uncertain(NamedTuple):
             unseen=self.unseen - logged.unseen,
             stranded=abs(self.stranded - logged.stranded),
         )
+
+    def doubting_thin_cells(self, log: Log, found: Evaluation, logged: Evaluation) -> "Uncertain":
+        """A cell's mean is unsure by at least its advantage over its visits.
+
+        So an action that was logged once or twice never wins by being lucky then.
+        """
+        visits = np.bincount(log.cell, log.weight)[log.cell]
+        advantage = np.bincount(log.cell, log.weight * logged.td_error)[log.cell] / visits
+        doubt = np.abs(found.leverage * advantage) / np.sqrt(visits)
+        return self._replace(unseen=np.where(doubt > np.abs(self.unseen), doubt, self.unseen))
 
     def interval(self, log: Log, confidence: float) -> Interval:
         """Student's interval, with fewer degrees of freedom if a few units make the variance."""

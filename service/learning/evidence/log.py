@@ -8,10 +8,11 @@ from service.learning.evidence.finer import finer_rules
 from service.learning.evidence.propensity import small_bins, weights
 from service.learning.evidence.sampling import Units
 from service.learning.features import FeatureMap
-from service.learning.jit import Floats
+from service.learning.jit import Floats, Ints
+from service.learning.masks import Masks
 from service.learning.planning.linear import Sparse
 from service.learning.planning.rule_equations import check_size, lines
-from service.learning.transitions import Transitions
+from service.learning.transitions import NO_EPISODE, Transitions
 
 
 class Log:
@@ -56,6 +57,26 @@ class Log:
         self.beginnings = self.here[units.first_rows]
         self.begun = self.weight[units.first_rows].sum()
         self.start: Floats = self.weight[units.first_rows] @ self.beginnings / self.begun
+
+    @cached_property
+    def forbidden(self) -> Masks | None:
+        """For each transition, the mask that its episode's previous one gave."""
+        steps = self.transitions
+        if steps.next_forbidden is None or not steps.next_forbidden.any():
+            return None
+        order = np.argsort(episode := steps.column("episode"), kind="stable")
+        before, after = order[:-1], order[1:]
+        follows = (episode[before] == episode[after]) & (episode[after] != NO_EPISODE)
+        forbidden = np.zeros_like(steps.next_forbidden)
+        forbidden[after[follows]] = steps.next_forbidden[before[follows]]
+        return forbidden
+
+    def masked_places(self) -> Ints:
+        """Places, told apart by their masks too."""
+        if self.forbidden is None:
+            return self.place
+        both = np.column_stack([self.place, self.forbidden])
+        return np.unique(both, axis=0, return_inverse=True)[1]
 
     def total(self, amounts: Floats) -> Floats:
         """For each row, the sum over its transitions."""

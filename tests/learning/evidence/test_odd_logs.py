@@ -38,7 +38,7 @@ def check(cells, estimate):
     assert np.isfinite([cells.value, cells.penalty]).all() and (cells.penalty >= 0).all()
     assert not np.isinf(cells.standard_error).any()
     for interval in estimate[:3]:
-        assert np.isfinite(interval).all() and interval.low <= interval.value <= interval.high
+        assert np.isfinite(interval.value) and interval.low <= interval.value <= interval.high
     assert 0 <= estimate.support <= 1
 
 
