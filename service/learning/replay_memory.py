@@ -30,6 +30,7 @@ def holding(
     counters["remembered"] = count
     given = {name: column for name, column in transitions._asdict().items() if column.size}
     columns = spec.blank_transitions(count)._asdict() | given
+    columns["next_action"] = np.maximum(columns["next_action"], 0)  # as `copy_transition` does
     memory.put(np.arange(count), columns | {"previous": np.full(count, NONE)})
     return memory.take_blocks()
 

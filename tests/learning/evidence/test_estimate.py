@@ -61,7 +61,7 @@ def test_a_policy_that_the_log_does_not_support_is_unclear():
 def test_a_policy_that_never_ends_or_leaves_the_log_is_unclear(idle):
     estimate = estimate_fixed(log_of((0, 0, 1, END, 50), idle), 2, 2, 1.0, always(1))
     assert estimate.verdict == "unclear" and "does not show what follows" in estimate.reason
-    assert np.isfinite(estimate.policy).all()
+    assert np.isfinite(estimate.policy.value)
 
 
 def test_a_policy_is_not_scored_on_the_data_that_chose_it():
@@ -122,4 +122,5 @@ def test_tiny_logs_are_unclear(gamma):
     ):
         estimate = learned(log_of(*rows), 2, 2, gamma)
         assert estimate.verdict == "unclear" and "fewer than" in estimate.reason
-        assert np.isfinite([*estimate.policy, *estimate.gain, estimate.support]).all()
+        assert np.isfinite([estimate.policy.value, estimate.gain.value, estimate.support]).all()
+        assert estimate.gain.high == np.inf
