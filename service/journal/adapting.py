@@ -23,7 +23,8 @@ def adapted(transitions: Transitions, spec: AgentSpec, picks_after: int) -> Tran
     def refuse(rows: Bools, problem: str, field: str) -> None:
         if rows.any():
             version = transitions.column("version")[rows.argmax()]
-            raise Invalid(f"the experience of version {version} {problem}", field)
+            subject = f"the experience of version {version}" if version else "the log"
+            raise Invalid(f"{subject} {problem}", field)
 
     refuse(transitions.action == NO_ACTION, "has no actions: td0 keeps none", "settings.algorithm")
     if spec.algorithm.needs_next_action:
@@ -39,8 +40,8 @@ def adapted(transitions: Transitions, spec: AgentSpec, picks_after: int) -> Tran
         picks[~has_picks] = NO_ACTION
         changes["picks"] = picks if has_picks.any() else None
     if transitions.amount is not None:
-        problem = "has blended actions, which only the rules that blended them can learn"
-        refuse(~np.isnan(transitions.amount) & ~has_picks, problem, "settings")
+        problem = "has blended actions, which only a replay by the same rules can learn"
+        refuse(~np.isnan(transitions.amount) & ~has_picks, problem, "method")
     if transitions.next_forbidden is not None:
         width = spec.learner.mask_bytes
         changes["next_forbidden"] = masks.widened(transitions.next_forbidden, width)

@@ -128,3 +128,10 @@ def test_replay_does_not_wear_a_fit_away(api):
     agent.learn(*[{"state": [0], "action": "right", "reward": 0, "terminated": True}] * 3)
     assert agent.value([0])["best_action"] == "right"
     assert agent.value([0])["value"] == approx(2, abs=0.2)
+
+
+def test_a_fuzzy_log_with_no_noise_is_fitted_exactly(api):
+    """Each action has a state of its own, which is no reason to see a slope."""
+    agent = api.agent(actions=["a", "b"], **DESIGNS["sets"])
+    imported(agent, "state,action,reward,terminated\n" + "0.01,a,3,1\n0.02,b,1,1\n" * 20)
+    assert agent.value(0.06)["action_values"] == approx({"a": 3, "b": 1})

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from service.learning.evidence.cells import CautiousCells
-from service.learning.evidence.rule_choice import choose_by_rules
+from service.learning.evidence.rule_choice import RuleChoice, choose_by_rules
 from service.learning.evidence.rule_luck import LUCK_ERROR, expected_luck
 from service.learning.evidence.rule_model import RuleModel, balance
 from service.learning.features import FeatureMap
@@ -14,6 +14,8 @@ from service.learning.jit import Floats
 from service.learning.planning.fuzzy_fit import PULLS, optimal_values
 from service.learning.planning.rule_equations import RuleEquations, solved
 from service.learning.transitions import Transitions
+
+ROUNDING = 1e-9
 
 
 class CautiousRules(NamedTuple):
@@ -29,13 +31,18 @@ def cautious_rules(
     votes: bool = True,
     caution: float = 1.0,
 ) -> CautiousRules:
-    """With no caution, or one action, the values are `fit_rules`'s.
+    """With no caution, one action, or an even log with no noise, the values are `fit_rules`'s.
 
     The standard error at a point is Σ φ · standard_error, over the cells that have one.
     """
-    if caution == 0 or actions == 1:
-        return _plain(RuleModel(RuleEquations(transitions, features, actions, gamma, votes)))
-    return _cautious(balanced_model(transitions, features, actions, gamma, votes), caution)
+    if caution > 0 and actions > 1:
+        model = balanced_model(transitions, features, actions, gamma, votes)
+        choice = choose_by_rules(model, caution)
+        has_noise = np.sqrt(choice.variance.max()) > ROUNDING * np.abs(choice.values).max()
+        has_choice = model.equations.logged.sum(axis=1) > 1
+        if has_noise or not model.even[has_choice].all():
+            return _cautious(model, choice)
+    return _plain(RuleModel(RuleEquations(transitions, features, actions, gamma, votes)))
 
 
 def balanced_model(
@@ -57,9 +64,8 @@ def _plain(model: RuleModel) -> CautiousRules:
     return CautiousRules(cells, blurred=pull > PULLS[0])
 
 
-def _cautious(model: RuleModel, caution: float) -> CautiousRules:
+def _cautious(model: RuleModel, choice: RuleChoice) -> CautiousRules:
     equations = model.equations
-    choice = choose_by_rules(model, caution)
     reading = equations.reading(choice.source, equations.next_actions(choice.scores))
     system = model.system(choice.estimate, reading)
     values = _finite(solved(system, equations.reward, choice.values), choice.values)
