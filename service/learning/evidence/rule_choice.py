@@ -11,6 +11,7 @@ from service.learning.planning.fuzzy_fit import AVERAGING, GROWTH, PULLS
 from service.learning.planning.linear import Sparse
 from service.learning.planning.rule_equations import solved
 
+MISFITS = 3.0  # a gain is believed if it is so many times what the rules miss
 HABIT = 0.2  # typical standard errors, for each unit of the logger's log-odds
 ROUNDS = 8
 PENALTY_ROUNDS = 5  # after which the penalties are fixed
@@ -23,6 +24,7 @@ class RuleChoice(NamedTuple):
     source: Ints  # rules × actions: the logged cell whose value each cell has
     values: Floats  # for each logged cell
     variance: Floats  # likewise
+    td_error: Floats  # for each transition
     estimate: Sparse
     blurred: bool
 
@@ -32,9 +34,12 @@ def choose_by_rules(model: RuleModel, caution: float) -> RuleChoice:
     averaged = model.equations.averaged()
     attempts = (_iterate(model, CAUTION * caution, averaged, pull) for pull in (*PULLS, AVERAGING))
     choice = next(choice for choice in attempts if choice is not None)
-    if model.even.any() or (gain := _gain(model, choice.scores, choice.values)) >= 0:
+    if model.even.any():
         return choice
-    if _gain(model, model.logits, choice.values) <= gain:
+    gain = _gain(model, choice.scores, choice.values)
+    if gain >= MISFITS * _misfit(model, choice):
+        return choice
+    if _gain(model, model.logits, choice.values) <= min(gain, 0):  # Nor can they imitate the log.
         return choice
     # The rules cannot express what matters, so they keep to the logged actions.
     scale = np.sqrt(np.average(choice.variance, weights=model.visits)) or 1.0
@@ -47,6 +52,12 @@ def _gain(model: RuleModel, scores: Floats, values: Floats) -> float:
     of_rules = model.pairs.total(model.logged_policy * values)
     targets = equations.steps.reward + equations.gamma * (equations.there @ of_rules)
     return model.misfit.gain(equations.actions(scores), targets - equations.firing @ of_rules)
+
+
+def _misfit(model: RuleModel, choice: RuleChoice) -> float:
+    """How far the choice's values are from what they should be, at a typical point."""
+    missed = model.misfit.mean_square(model.equations.actions(choice.scores), choice.td_error)
+    return float(np.sqrt(np.average(missed, weights=model.visits)))
 
 
 def _iterate(model: RuleModel, caution: float, averaged: Floats, pull: float) -> RuleChoice | None:
@@ -88,7 +99,8 @@ def _iterate(model: RuleModel, caution: float, averaged: Floats, pull: float) ->
     settled = np.isfinite(improved).all() and np.abs(values).max() <= GROWTH * size
     if not settled and pull < AVERAGING:
         return None
-    return RuleChoice(scores, source, values, variance, estimate, blurred=pull > PULLS[0])
+    td_error = model.td_errors(values, reading @ (values - penalty))
+    return RuleChoice(scores, source, values, variance, td_error, estimate, blurred=pull > PULLS[0])
 
 
 def _habit(model: RuleModel, variance: Floats, caution: float) -> Floats | float:

@@ -94,10 +94,10 @@ def test_random_moves_without_noise_reach_a_far_goal(seed):
     assert MOUNTAIN_CAR.mean_return(policy) > -130
 
 
-@pytest.mark.parametrize("sets", [2, 3, 5])
-def test_too_few_sets_do_no_worse_than_the_logger(sets):
+@pytest.mark.parametrize(("sets", "seed"), [(2, 0), (3, 0), (3, 8), (5, 0)])
+def test_too_few_sets_do_no_worse_than_the_logger(sets, seed):
     problem = problems.inventory(0.95)
-    fit = Rules(problem, (31, 10), sets).fit(problem.log(100, seed=0))
+    fit = Rules(problem, (31, 10), sets).fit(problem.log(100, seed))
     assert -problem.average_reward(fit.policy) < 6.7
 
 
