@@ -60,7 +60,7 @@ def check_provenance(checkpoint: Checkpoint, version: int) -> None:
 
 def _check_transitions(transitions: Transitions, block: Block, spec: AgentSpec) -> None:
     count, labels, actions = block.transitions, transitions.labels, len(spec.actions.labels)
-    require(count > 0 and transitions.source is not None)
+    require(count > 0)
     for texts in labels, transitions.episode_ids:
         require(list(map(label, texts)) == texts and len(set(texts)) == len(texts))
     require(spec.space.is_labelled or not labels)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from service.journal.blocks import source_column
 from service.runtime.idempotency import IdempotencyKey
 from service.runtime.locked_agent import LockedAgent, Write
 from service.runtime.store import Store
@@ -16,7 +15,6 @@ async def learn(store: Store, name: str, batch: Batch, key: IdempotencyKey | Non
 
     def write(locked: LockedAgent) -> object:
         transitions = batches.checked(locked.agent.spec, sent)
-        transitions.source = source_column("batch", len(transitions))
         td_errors = locked.learn(transitions, sent.locate("reward"))
         mean = float(np.add.reduce(np.abs(td_errors / max(len(td_errors), 1))))
         return {"applied": len(td_errors), "version": locked.version, "mean_abs_td_error": mean}

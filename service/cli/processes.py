@@ -40,6 +40,7 @@ def _warm_store(settings: Settings, database: Database) -> Store:
     gc.enable()
     warm_up()
     gc.freeze()
+    gc.set_threshold(50_000)  # A batch's lists are then gone before the collector visits them.
     return store
 
 

@@ -1,6 +1,7 @@
 """Transitions as the journal stores them: named arrays, compressed."""
 
 import threading
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,6 @@ from service.learning.transitions import Transitions
 UNPACKED_BYTES = 4 * 2**30
 RISING = "episode", "decision", "version", "time"  # stored as differences, which compress better
 
-_thread = threading.local()
-
 
 def pack(transitions: Transitions) -> bytes:
     named = transitions.columns()
@@ -25,7 +24,8 @@ def pack(transitions: Transitions) -> bytes:
         named["labels"] = arrays.of_texts(transitions.labels)
     if transitions.episode_ids:
         named["episode_ids"] = arrays.of_texts(transitions.episode_ids)
-    return _compressed(arrays.pack(named))
+    # The numbers of inputs hardly compress, so little time is spent on trying.
+    return _compressed(arrays.pack(named), level=1 if transitions.is_labelled else -5)
 
 
 def unpack(data: bytes) -> Transitions:
@@ -45,11 +45,14 @@ def unpack_texts(data: bytes) -> list[str]:
     return arrays.texts_of(_unpacked(data)["texts"])
 
 
-def _compressed(data: bytes) -> bytes:
-    """Making a compressor takes longer than a small block does, and threads cannot share one."""
-    if not hasattr(_thread, "compressor"):
-        _thread.compressor = zstandard.ZstdCompressor(level=1)
-    return bytes(_thread.compressor.compress(data))
+def _compressed(data: bytes, level: int = 1) -> bytes:
+    return bytes(_compressor(level, threading.get_ident()).compress(data))
+
+
+@lru_cache(maxsize=64)
+def _compressor(level: int, thread: int) -> zstandard.ZstdCompressor:
+    """Making one takes longer than a small block does, and threads cannot share one."""
+    return zstandard.ZstdCompressor(level=level)
 
 
 def _unpacked(data: bytes) -> dict[str, NDArray[Any]]:

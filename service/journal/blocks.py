@@ -48,7 +48,7 @@ def of_commit(
         transitions.version = np.repeat([entry.version for entry in entries], sizes)
     if not has_actions:
         transitions = transitions.with_columns(action=np.full_like(transitions.action, NO_ACTION))
-    sums = _sums(when // HOUR, transitions.column("source"), transitions.reward)
+    sums = _sums(when // HOUR, transitions.source, transitions.reward)
     data = packed_transitions.pack(transitions)
     return Block(first, last, len(transitions), when, when, _text(sums), data=data), sums
 
@@ -129,10 +129,11 @@ def update_summaries(
         journal.change(connection, agent_id, last, rewards=rewards)
 
 
-def _sums(hour: int, sources: NDArray[np.uint8], rewards: Floats) -> RewardSums:
+def _sums(hour: int, sources: NDArray[np.uint8] | None, rewards: Floats) -> RewardSums:
     rewards = np.minimum(np.maximum(rewards, -LARGEST_SUMMED), LARGEST_SUMMED)
     sums: RewardSums = []
-    for code, count in enumerate(np.bincount(sources).tolist()):
+    counts = [len(rewards)] if sources is None else np.bincount(sources).tolist()
+    for code, count in enumerate(counts):
         if count:
             own = rewards if count == len(rewards) else rewards[sources == code]
             sums.append((hour * 3_600, SOURCES[code], count, float(own.sum()), float(own @ own)))

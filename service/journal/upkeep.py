@@ -13,7 +13,7 @@ from service.storage.agents import AgentRow
 from service.storage.database import Database
 from service.storage.journal import Block
 
-FULL_BLOCK = 65_536  # transitions
+FULL_BLOCK = 8_192  # transitions; joining larger ones would save almost no room
 JOINED_AT_ONCE = 1_000  # blocks
 BACKLOG = 8  # at which an agent's journal is worth tending
 

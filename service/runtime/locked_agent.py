@@ -83,14 +83,15 @@ class LockedAgent:
 
         An import comes with its block of the journal, and must have the commit to itself.
         """
-        new_labels = self.agent.check_room(transitions.labels)
+        agent = self.agent
+        new_labels = agent.check_room(transitions.labels)
         self.begin_change()
         with refusing_overflow(rewards_at):
-            td_errors = self.agent.learn(transitions, new_labels)
-        self.agent.journalled += len(transitions)
+            td_errors = agent.learn(transitions, new_labels)
+        agent.journalled += len(td_errors)
         if import_block:
             self._import_block = blocks.at_version(import_block, self.version)
-        elif transitions:
+        elif len(td_errors):
             self._entries.append(Entry(self.version, transitions))
         return td_errors
 

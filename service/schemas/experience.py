@@ -10,6 +10,7 @@ from service.schemas.common import Model, Name, Number, Whole, examples
 from service.schemas.imports import Method, TableFormat
 
 # Where a transition came from. The journal stores a position in this list, so add only at its end.
+# The first stands wherever none is stored.
 Source = Literal["batch", "import", "agent", "explore", "baseline", "override"]
 SOURCES: tuple[Source, ...] = get_args(Source)
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ class SentColumns(NamedTuple):
                 if len(column) != (count := len(columns["state"])):
                     detail = f"has {len(column):,} values, and `state` has {count:,}"
                     raise Invalid(detail, f"columns.{name}")
-            return cls(columns, lambda name: Location(f"columns.{name}"))
+            return cls(columns, _in_columns)
         if batch.columns is None and batch.transitions is not None:
             return cls.of_rows(batch.transitions)
         raise Invalid("send either `transitions` or `columns`", "body")
@@ -41,11 +42,21 @@ class SentColumns(NamedTuple):
     def of_rows(cls, rows: Sequence[Mapping[str, Any]]) -> "SentColumns":
         names = {"state", "reward"}.union(*rows)
         columns = {name: [row.get(name) for row in rows] for name in names}
-        return cls(columns, lambda name: Location("transitions", f".{name}"))
+        return cls(columns, _in_rows)
 
     @classmethod
     def of_one(cls, fields: Mapping[str, Any]) -> "SentColumns":
         return cls({name: [value] for name, value in fields.items()}, Location.single)
+
+
+@cache
+def _in_columns(field: str) -> Location:
+    return Location(f"columns.{field}")
+
+
+@cache
+def _in_rows(field: str) -> Location:
+    return Location("transitions", f".{field}")
 
 
 def checked(spec: AgentSpec, sent: SentColumns, action: ActionNumbers | None = None) -> Transitions:
@@ -83,7 +94,8 @@ class _Reader:
         return transitions
 
     def _where_true(self, name: str) -> list[int]:
-        return list(itertools.compress(range(self.count), self.columns.get(name, ())))
+        flags = self.columns.get(name)
+        return list(itertools.compress(range(self.count), flags)) if flags else []
 
     def _flags(self, where_true: list[int]) -> Bools:
         flags = np.zeros(self.count, np.bool_)
