@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.evidence.fits import print_heading, print_row
 from service.learning.evidence.finer import even_triangles
-from service.learning.evidence.learners import Policy, greedy_rules
+from service.learning.evidence.learners import TargetPolicy, greedy_rules
 from service.learning.evidence.rules import cautious_rules
 from service.learning.jit import Bools, Floats, Ints
 from service.learning.transitions import Transitions
@@ -37,13 +37,13 @@ class Task(NamedTuple):
         reached, reward, ended = self.step(state, action)
         return Transitions(state, action, reward, reached, action, ended, np.zeros_like(ended))
 
-    def fit(self, log: Transitions, sets: int, caution: float) -> Policy:
+    def fit(self, log: Transitions, sets: int, caution: float) -> TargetPolicy:
         features = even_triangles(self.ranges, [sets] * len(self.ranges))
         cells = cautious_rules(log, features, self.actions, GAMMA, caution=caution).cells
         scores, tried = cells.value - cells.penalty, cells.visits > 0
         return greedy_rules(features, *(x.reshape(-1, self.actions) for x in (scores, tried)))
 
-    def mean_return(self, policy: Policy) -> float:
+    def mean_return(self, policy: TargetPolicy) -> float:
         rng, total = np.random.default_rng(0), 0.0
         state = rng.uniform(*np.transpose(self.starts), (EPISODES, len(self.starts)))
         for _ in range(self.limit):

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.evidence.problem import Problem
 from service.learning.evidence.cells import CautiousCells
-from service.learning.evidence.estimate import Estimate, estimate_fixed, estimate_learned
+from service.learning.evidence.estimate import Comparison, estimate_fixed, estimate_learned
 from service.learning.evidence.learners import rule_learner, table_learner
 from service.learning.evidence.rules import cautious_rules
 from service.learning.evidence.table import cautious_table
@@ -39,7 +39,7 @@ class Table:
         cells = cautious_table(log, states, actions, gamma, caution)
         return _read(self.problem, cells, np.eye(states))
 
-    def estimate(self, log: Transitions, policy: Floats | None = None) -> Estimate:
+    def estimate(self, log: Transitions, policy: Floats | None = None) -> Comparison:
         """Of a fixed policy, or else of the cautious fit's."""
         if policy is None:
             return estimate_learned(log, *self._shape, table_learner(*self._shape))
@@ -71,7 +71,7 @@ class Rules:
         cells = cautious_rules(self.as_points(log), *self.shape, caution=caution).cells
         return _read(self.problem, cells, self._firing)
 
-    def estimate(self, log: Transitions, policy: Floats | None = None) -> Estimate:
+    def estimate(self, log: Transitions, policy: Floats | None = None) -> Comparison:
         if policy is None:
             return estimate_learned(self.as_points(log), *self.shape, rule_learner(*self.shape))
 

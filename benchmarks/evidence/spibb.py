@@ -7,7 +7,7 @@ probability goes to the best of its other actions.
 import numpy as np
 
 from benchmarks.evidence.problem import Problem
-from service.learning.evidence.model import Model
+from service.learning.evidence.model import CountedModel
 from service.learning.jit import Floats
 from service.learning.planning.counts import Tally
 from service.learning.planning.solver import evaluate
@@ -18,7 +18,7 @@ ROUNDS = 30
 
 def spibb(problem: Problem, log: Transitions, threshold: int) -> tuple[Floats, Floats]:
     """The policy, and the values that it claims."""
-    model = Model(Tally(log, problem.states, problem.actions).means(), problem.gamma)
+    model = CountedModel(Tally(log, problem.states, problem.actions).means(), problem.gamma)
     pairs, trusted = model.pairs, model.visits >= threshold
     free = pairs.total(model.logged_policy * trusted)[pairs.state]
     weight, values = model.logged_policy, np.zeros(problem.states)

@@ -16,7 +16,7 @@ from service.experience.reports import FILE_PART
 from service.formats.provenance import Provenance
 from service.journal.view import JournalView
 from service.learning.checkpoint import Checkpoint
-from service.learning.evidence.learners import Policy
+from service.learning.evidence.learners import TargetPolicy
 from service.learning.jit import Bools, Floats, Ints
 from service.learning.transitions import Transitions
 from service.runtime.loaded_agent import LoadedAgent
@@ -130,7 +130,7 @@ class Candidate:
             np.array(online, np.int64), fitted
         )
 
-    def policy(self, experience: Transitions) -> Policy:
+    def policy(self, experience: Transitions) -> TargetPolicy:
         """As it is, for the states of this experience."""
         checkpoint = self.snapshot
         if checkpoint is None:
@@ -138,7 +138,7 @@ class Candidate:
                 checkpoint = snapshots.read(connection, self.own.agent_row).checkpoint
         return _best_actions(LoadedAgent(self.spec, checkpoint), experience.labels)
 
-    def policy_learned_from(self, seen: Seen, subset: Transitions) -> Policy:
+    def policy_learned_from(self, seen: Seen, subset: Transitions) -> TargetPolicy:
         """As it would be, had it seen only some of what it has."""
         subset = subset.take(np.argsort(subset.column("version"), kind="stable"))
         if not self.spec.picks_like(self.host.spec):
@@ -185,7 +185,7 @@ def _marks(view: JournalView, transitions: Transitions) -> Iterator[tuple[int, o
             yield version, hashlib.sha256(content).digest()
 
 
-def _best_actions(agent: LoadedAgent, labels: list[str]) -> Policy:
+def _best_actions(agent: LoadedAgent, labels: list[str]) -> TargetPolicy:
     """Where the agent knows nothing it gives the baseline, which here is the logger's action."""
     spec = agent.spec
     row_of_label = np.array([agent.rows.get(text, -1) for text in labels], np.int64)

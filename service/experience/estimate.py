@@ -18,7 +18,7 @@ from service.journal.adapting import adapted
 from service.journal.view import JournalView, in_times
 from service.learning.evidence import estimate as evidence
 from service.learning.evidence import intervals, learners
-from service.learning.evidence.learners import Policy
+from service.learning.evidence.learners import TargetPolicy
 from service.learning.features import FeatureMap
 from service.learning.planning.fuzzy_fit import TooManyTransitions
 from service.learning.planning.restricted import TooManyMasks
@@ -112,7 +112,7 @@ def _split_at_ends(experience: Transitions) -> Transitions:
 
 def _estimate(
     store: Store, view: JournalView, experience: Transitions, asked: EstimateRequest
-) -> evidence.Estimate:
+) -> evidence.Comparison:
     spec, policy = view.spec, asked.policy
     problem = _features(spec, experience), spec.columns, spec.config.gamma
     if spec.predicts and isinstance(policy, PolicySpec):
@@ -145,7 +145,7 @@ def _estimate(
 
 def _repeating(
     candidate: Candidate, experience: Transitions, seen: Seen
-) -> learners.Learner | None:
+) -> learners.FoldLearner | None:
     """The candidate's way of learning, if the journal has all that it has learned."""
     if not seen.is_by_version or candidate.own.unjournalled:
         return None
@@ -166,7 +166,9 @@ def _features(spec: AgentSpec, experience: Transitions) -> FeatureMap | int:
     return len(experience.labels) if spec.space.is_labelled else spec.space.features
 
 
-def _cross_fitted(spec: AgentSpec, experience: Transitions, confidence: float) -> evidence.Estimate:
+def _cross_fitted(
+    spec: AgentSpec, experience: Transitions, confidence: float
+) -> evidence.Comparison:
     """The same as relearning each fold, but quicker."""
     actions, gamma, caution = spec.columns, spec.config.gamma, spec.config.caution
     features: FeatureMap | int
@@ -190,7 +192,7 @@ def _unseen_episodes(experience: Transitions, seen: Seen) -> Transitions:
     return experience.take(whole if whole.any() else ~seen.is_seen)
 
 
-def _table_policy(spec: AgentSpec, policy: PolicySpec, experience: Transitions) -> Policy:
+def _table_policy(spec: AgentSpec, policy: PolicySpec, experience: Transitions) -> TargetPolicy:
     """A state that the table leaves out has the uniform policy."""
     lines, space = table_lines(spec, policy.table or {}), spec.space
     if space.is_labelled:
@@ -206,7 +208,7 @@ def _table_policy(spec: AgentSpec, policy: PolicySpec, experience: Transitions) 
     return lambda states: table[space.features.fire(states)[0][:, 0]]
 
 
-def _shown(interval: intervals.Interval) -> Interval:
+def _shown(interval: intervals.ValueInterval) -> Interval:
     value, low, high = (number if math.isfinite(number) else None for number in interval)
     if value is None:
         raise Invalid("the rewards are too large to add up; scale them down", "body")

@@ -178,8 +178,11 @@ class _Relearner:
 
     def _learn(self, piece: Transitions) -> None:
         view, versions = self.plan.view, piece.column("version")
+        learnable = adapted(piece, view.spec, view.provenance.picks_after)
+        if not self.agent.rows.keys() >= set(piece.labels):  # New states get rows as they come up.
+            learnable = learnable.compacted()
         with refusing_overflow(Location.single("settings")):
-            self.agent.learn(adapted(piece, view.spec, view.provenance.picks_after).compacted())
+            self.agent.learn(learnable)
         self.agent.journalled += len(piece)
         self.steps += len(piece)
         last = int(versions[-1])

@@ -45,7 +45,7 @@ def read(
     connection: sa.Connection, agent_id: int, first: int = 0, last: int = LATEST
 ) -> list[Block]:
     """The blocks that end from one version to another."""
-    rows = run(connection, f"SELECT {_COLUMNS} {_BETWEEN}", agent_id, first, last)
+    rows = run(connection, f"SELECT {_COLUMNS} {_BETWEEN}", agent_id, first, last, blobs=True)
     return [Block(*row) for row in rows]
 
 

@@ -40,19 +40,23 @@ class Fetched:
         return [row[0] for row in self._rows]
 
 
-def run(connection: sa.Connection, sql: str, *parameters: Any) -> Fetched:
-    """Run SQL with `?` for a value, and `IN (?)` for a list of numbers or of strings."""
+def run(connection: sa.Connection, sql: str, *parameters: Any, blobs: bool = False) -> Fetched:
+    """Run SQL with `?` for a value, and `IN (?)` for a list of numbers or of strings.
+
+    For a result with large `blobs`, Postgres is asked not to spell them out in hexadecimal.
+    """
     sqlite = is_sqlite(connection)
     values = [_list(value, sqlite) if isinstance(value, list) else value for value in parameters]
-    return _execute(connection, _in_dialect(sql, sqlite), values)
+    options = {"binary": True} if blobs and not sqlite else {}
+    return _execute(connection, _in_dialect(sql, sqlite), values, **options)
 
 
-def _execute(connection: sa.Connection, sql: str, values: list[Any]) -> Fetched:
+def _execute(connection: sa.Connection, sql: str, values: list[Any], **options: bool) -> Fetched:
     """Straight on the driver's connection. Errors are raised as SQLAlchemy would raise them."""
     driver: Any = connection.connection.driver_connection
     dialect = connection.dialect
     try:
-        cursor = driver.execute(sql, values)
+        cursor = driver.execute(sql, values, **options)
         has_rows = is_sqlite(connection) or cursor.rownumber is not None
         return Fetched(cursor.fetchall() if has_rows else [], cursor.rowcount)
     except dialect.loaded_dbapi.Error as error:

@@ -84,4 +84,5 @@ def _blend(amounts: Floats, features: Features, picks: ActionNumbers) -> float:
 
 @inner
 def _one_rule(features: Features, k: int) -> Features:
+    """One firing rule with its strength, so that its action values are φ_j q[j, a]."""
     return Features(features.rows[k : k + 1], features.weights[k : k + 1])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from service.learning.evidence.learners import Policy
+from service.learning.evidence.learners import TargetPolicy
 from service.learning.evidence.log import Log
 from service.learning.jit import Bools, Floats, Ints
 from service.learning.masks import Masks, unpack
@@ -20,7 +20,7 @@ class Agreement:
         self.tried = np.zeros(len(log.weight))  # of any action that was logged there
         self.abstains: Bools = np.ones(len(log.weight), np.bool_)
 
-    def ask(self, policy: Policy, rows: Ints) -> None:
+    def ask(self, policy: TargetPolicy, rows: Ints) -> None:
         log = self._log
         size = PROBABILITIES_AT_ONCE // log.actions
         numbered = log.transitions.is_labelled

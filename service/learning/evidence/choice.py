@@ -7,7 +7,7 @@ import numpy as np
 from service.learning.evidence.caution import penalties, too_rare
 from service.learning.evidence.dead_ends import deterrent, wary_value
 from service.learning.evidence.evenness import evenly_tried
-from service.learning.evidence.model import ROUGH, Model
+from service.learning.evidence.model import ROUGH, CountedModel
 from service.learning.jit import Bools, Floats
 from service.learning.planning.linear import ROUNDING
 from service.learning.planning.pairs import Pairs, toward
@@ -17,7 +17,7 @@ NEARLY = 1e-6  # a tolerance
 ROUNDS = 2  # of improving the values by which noise is measured, before the penalties are fixed
 
 
-class Choice(NamedTuple):
+class CautiousChoice(NamedTuple):
     """Each field but `values` has an entry for each pair."""
 
     policy: Bools
@@ -27,7 +27,7 @@ class Choice(NamedTuple):
     values: Floats  # each state's highest score
 
 
-def choose(model: Model, caution: float, exact: bool = True) -> Choice:
+def choose(model: CountedModel, caution: float, exact: bool = True) -> CautiousChoice:
     """Unless it is `exact`, actions whose scores nearly tie may change places."""
     pairs, gamma, visits = model.pairs, model.gamma, model.visits
     usual = most_visited(pairs, np.ones_like(pairs.ends), visits, gamma)
@@ -67,7 +67,7 @@ def choose(model: Model, caution: float, exact: bool = True) -> Choice:
     best = np.zeros_like(eligible)
     best[eligible] = optimum.best
     policy = most_visited(pairs, best, visits, gamma)
-    return Choice(policy, eligible, model.q(penalised.reward, values), scatter, values)
+    return CautiousChoice(policy, eligible, model.q(penalised.reward, values), scatter, values)
 
 
 def most_visited(pairs: Pairs, usable: Bools, visits: Floats, gamma: float) -> Bools:

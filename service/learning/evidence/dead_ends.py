@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from service.learning.evidence.model import ROUGH, Model
+from service.learning.evidence.model import ROUGH, CountedModel
 from service.learning.jit import Bools, Floats
 
 DEPTH = 30  # steps; how far ahead a certain dead end is seen
 
 
-def wary_value(model: Model, q: Floats) -> float:
+def wary_value(model: CountedModel, q: Floats) -> float:
     """The lowest value in the log, or 0 if no reward is negative."""
     if model.counts.reward.min() >= 0:
         return 0.0
     return min(float(q.min()), model.dead_end_value) * (1 + 100 * ROUGH)
 
 
-def deterrent(model: Model, eligible: Bools) -> Floats:
+def deterrent(model: CountedModel, eligible: Bools) -> Floats:
     """A cost for each pair that is sure to lead to a dead end, where another need not.
 
     It is that of the worst reward for ever. To charge so much for every chance of a dead end
@@ -30,7 +30,7 @@ def deterrent(model: Model, eligible: Bools) -> Floats:
     return np.where(avoidable, -worst * horizon, 0.0)
 
 
-def _doomed(model: Model) -> Bools:
+def _doomed(model: CountedModel) -> Bools:
     """The pairs from which every way leads to a dead end."""
     pairs, doomed = model.pairs, np.zeros(len(model.visits), np.bool_)
     lost = np.zeros(pairs.states, np.bool_)

@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from service.learning.evidence.agreement import Agreement
-from service.learning.evidence.evaluation import Evaluation, evaluate_logged, evaluate_policy
-from service.learning.evidence.intervals import CrossFit, Interval, uncertainty
-from service.learning.evidence.learners import Learner, Policy
+from service.learning.evidence.evaluation import ChainValues, evaluate_logged, evaluate_policy
+from service.learning.evidence.intervals import CrossFit, ValueInterval, uncertainty
+from service.learning.evidence.learners import FoldLearner, TargetPolicy
 from service.learning.evidence.log import Log
 from service.learning.evidence.propensity import inverse_propensities
 from service.learning.evidence.sampling import deal, find_units
@@ -30,10 +30,10 @@ SOME_SUPPORT = 0.5  # with less, a value is mostly the logger's, and has no inte
 FEWEST_TRANSITIONS = 30
 
 
-class Estimate(NamedTuple):
-    policy: Interval
-    logged: Interval
-    gain: Interval
+class Comparison(NamedTuple):
+    policy: ValueInterval
+    logged: ValueInterval
+    gain: ValueInterval
     verdict: Verdict
     support: float  # the share of the policy's choices for which the log has evidence
     episodes: int
@@ -45,9 +45,9 @@ def estimate_learned(
     features: FeatureMap | int,
     actions: int,
     gamma: float,
-    learner: Learner,
+    learner: FoldLearner,
     confidence: float = 0.95,
-) -> Estimate:
+) -> Comparison:
     """The policy that a way of learning chooses, by cross-fitting.
 
     Each transition is scored against the policy that was learned without its fold.
@@ -72,9 +72,9 @@ def estimate_fixed(
     features: FeatureMap | int,
     actions: int,
     gamma: float,
-    policy: Policy,
+    policy: TargetPolicy,
     confidence: float = 0.95,
-) -> Estimate:
+) -> Comparison:
     """A policy that was not chosen with these transitions."""
     log = Log(transitions, find_units(transitions), features, actions, gamma)
     choices = Agreement(log)
@@ -88,20 +88,20 @@ def estimate_logged(
     actions: int,
     gamma: float,
     confidence: float = 0.95,
-) -> Estimate:
+) -> Comparison:
     log = Log(transitions, find_units(transitions), features, actions, gamma)
     found = evaluate_logged(log)
     value = uncertainty(log, found).interval(log, confidence)
     if log.weight.sum() < FEWEST_TRANSITIONS:
         value = value.unbounded()
-    support, no_gain = _share(found, np.ones(log.rows)), Interval(0.0, 0.0, 0.0)
+    support, no_gain = _share(found, np.ones(log.rows)), ValueInterval(0.0, 0.0, 0.0)
     reason = "the policy is the logged one"
-    return Estimate(value, value, no_gain, "unclear", support, log.units.episodes, reason)
+    return Comparison(value, value, no_gain, "unclear", support, log.units.episodes, reason)
 
 
 def _compare(
     log: Log, choices: Agreement, confidence: float, cross_fit: CrossFit | None
-) -> Estimate:
+) -> Comparison:
     steps = log.transitions
     inverse = inverse_propensities(steps, log.masked_places(), log.actions, steps.probability)
     importance = np.where(choices.abstains, 1.0, choices.probability * inverse)
@@ -126,16 +126,18 @@ def _compare(
         logged_value = logged_value.unbounded()
     if is_small or support < SOME_SUPPORT:
         value, gain = value.unbounded(), gain.unbounded()
-    return Estimate(value, logged_value, gain, verdict, support, log.units.episodes, reason)
+    return Comparison(value, logged_value, gain, verdict, support, log.units.episodes, reason)
 
 
-def _share(found: Evaluation, supported: Floats) -> float:
+def _share(found: ChainValues, supported: Floats) -> float:
     """The mean over the policy's visits. Nothing is supported in a state that is never left."""
     visits = np.maximum(found.occupancy, 0)
     return float(np.clip(visits @ np.where(found.unknown, 0, supported) / visits.sum(), 0, 1))
 
 
-def _doubt(log: Log, found: Evaluation, gain: Interval, support: float, size: float) -> str | None:
+def _doubt(
+    log: Log, found: ChainValues, gain: ValueInterval, support: float, size: float
+) -> str | None:
     """Why there is no verdict, if there is none."""
     if log.weight.sum() < FEWEST_TRANSITIONS:
         return f"the log has fewer than {FEWEST_TRANSITIONS} transitions"

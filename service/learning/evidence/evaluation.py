@@ -21,7 +21,7 @@ PULL = 3.0  # transitions; a rule with fewer is mostly averaged
 GROWTH = 8  # a least-squares solution that is so many times the averaged one has diverged
 
 
-class Evaluation(NamedTuple):
+class ChainValues(NamedTuple):
     value: float
     values: Floats  # of the rows
     occupancy: Floats  # their expected discounted visits
@@ -31,11 +31,11 @@ class Evaluation(NamedTuple):
     start_influence: Floats  # for each first transition: what one repeat adds by where it begins
 
 
-def evaluate_logged(log: Log) -> Evaluation:
+def evaluate_logged(log: Log) -> ChainValues:
     return _evaluate(log, np.ones(len(log.weight)))
 
 
-def evaluate_policy(log: Log, importance: Floats) -> Evaluation:
+def evaluate_policy(log: Log, importance: Floats) -> ChainValues:
     """`importance` is the policy's probability of each logged action, over the logger's.
 
     It need not average 1 in a row. Dividing by the average would bias a row with few visits, so a
@@ -54,7 +54,7 @@ def evaluate_policy(log: Log, importance: Floats) -> Evaluation:
     )
 
 
-def _evaluate(log: Log, importance: Floats) -> Evaluation:
+def _evaluate(log: Log, importance: Floats) -> ChainValues:
     steps = log.transitions
     mass = np.maximum(log.total(importance), 1e-300)
     moves = log.gamma * log.averaged(log.there, importance, mass)
@@ -85,7 +85,7 @@ def _evaluate(log: Log, importance: Floats) -> Evaluation:
     value = float(log.start @ values)
     td_error = steps.reward + log.there @ (log.gamma * values) - log.here @ values
     start_influence = (log.beginnings @ values - value) / log.begun
-    return Evaluation(value, values, occupancy, unknown, leverage, td_error, start_influence)
+    return ChainValues(value, values, occupancy, unknown, leverage, td_error, start_influence)
 
 
 def _stand_in(visits: Floats, earned: Floats, strayed: Floats) -> float:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.learning.evidence.evaluation import Evaluation
+from service.learning.evidence.evaluation import ChainValues
 from service.learning.evidence.log import Log
 from service.learning.evidence.noise import pooled_variance
 from service.learning.jit import Floats
@@ -13,13 +13,13 @@ COVARIANCE = 0.4  # between folds, for each fold, where their policies differ
 LEARNING = 0.6  # what the whole log gains there, in standard errors, times √folds
 
 
-class Interval(NamedTuple):
+class ValueInterval(NamedTuple):
     value: float
     low: float
     high: float
 
-    def unbounded(self) -> "Interval":
-        return Interval(self.value, -np.inf, np.inf)
+    def unbounded(self) -> "ValueInterval":
+        return ValueInterval(self.value, -np.inf, np.inf)
 
 
 class CrossFit(NamedTuple):
@@ -53,7 +53,7 @@ class Uncertain(NamedTuple):
             stranded=abs(self.stranded - logged.stranded),
         )
 
-    def doubting_thin_cells(self, log: Log, found: Evaluation, logged: Evaluation) -> "Uncertain":
+    def doubting_thin_cells(self, log: Log, found: ChainValues, logged: ChainValues) -> "Uncertain":
         """A cell's mean is unsure by at least its advantage over its visits.
 
         So an action that was logged once or twice never wins by being lucky then.
@@ -63,7 +63,7 @@ class Uncertain(NamedTuple):
         doubt = np.abs(found.leverage * advantage) / np.sqrt(visits)
         return self._replace(unseen=np.where(doubt > np.abs(self.unseen), doubt, self.unseen))
 
-    def interval(self, log: Log, confidence: float) -> Interval:
+    def interval(self, log: Log, confidence: float) -> ValueInterval:
         """Student's interval, with fewer degrees of freedom if a few units make the variance."""
         from scipy.special import stdtrit
 
@@ -77,12 +77,14 @@ class Uncertain(NamedTuple):
         errors = -stdtrit(freedom, tails) * np.sqrt(scale**2 * variance + shared)
         rounding = 1e-8 * abs(self.value)
         below, above = np.hypot(errors, self.stranded + self.untried) + rounding
-        return Interval(self.value, float(self.value - below), float(self.value + above + learning))
+        return ValueInterval(
+            self.value, float(self.value - below), float(self.value + above + learning)
+        )
 
 
 def uncertainty(
     log: Log,
-    found: Evaluation,
+    found: ChainValues,
     untried_steps: float = 0.0,
     fixed: bool = False,
     cross_fit: CrossFit | None = None,
@@ -116,7 +118,7 @@ def uncertainty(
 
 
 def _allow(
-    log: Log, found: Evaluation, cross_fit: CrossFit, variance: Floats, visits: Floats
+    log: Log, found: ChainValues, cross_fit: CrossFit, variance: Floats, visits: Floats
 ) -> Allowance:
     """`variance` and `visits` are by cell."""
     rows = np.flatnonzero(cross_fit.disagreement)

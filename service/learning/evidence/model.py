@@ -15,7 +15,7 @@ ROUGH = 1e-4  # the tolerance of values that only guide a choice or size an erro
 PAIRS_AT_ONCE = 250_000
 
 
-class Model:
+class CountedModel:
     """Its pairs are the logged cells. A *dead end* is a state that is reached but never left."""
 
     def __init__(self, counts: Counts, gamma: float) -> None:

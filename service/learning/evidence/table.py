@@ -3,9 +3,9 @@
 import numpy as np
 
 from service.learning.evidence.cells import CautiousCells, doubt_for
-from service.learning.evidence.choice import Choice, choose
+from service.learning.evidence.choice import CautiousChoice, choose
 from service.learning.evidence.luck import LUCK_BIAS, LUCK_VARIANCE, Noise, winners_curse
-from service.learning.evidence.model import Model
+from service.learning.evidence.model import CountedModel
 from service.learning.jit import Bools, Floats
 from service.learning.planning.counts import Tally
 from service.learning.planning.pairs import Pairs
@@ -19,7 +19,7 @@ def cautious_table(
     """The logged cells, in order. With no caution, or one action, the values are `fit_table`'s."""
     tally = Tally(transitions, states, actions)
     counts = tally.counts()
-    model = Model(counts.copied_to(tally.restricted), gamma)
+    model = CountedModel(counts.copied_to(tally.restricted), gamma)
     with tally.restricted.naming_origins(states):
         plain = caution == 0 or actions == 1
         value, error, penalty = _plain(model) if plain else _cautious(model, caution)
@@ -29,7 +29,7 @@ def cautious_table(
     return CautiousCells(state, action, value[own], counts.visits, error[own], penalty[own])
 
 
-def _plain(model: Model) -> tuple[Floats, Floats, Floats]:
+def _plain(model: CountedModel) -> tuple[Floats, Floats, Floats]:
     pairs = model.pairs
     solution = solve(model.counts.mdp(), model.gamma)
     value = solution.action_values[pairs.state, pairs.action]
@@ -38,7 +38,7 @@ def _plain(model: Model) -> tuple[Floats, Floats, Floats]:
     return value, model.standard_errors(policy, variance), np.zeros_like(value)
 
 
-def _cautious(model: Model, caution: float) -> tuple[Floats, Floats, Floats]:
+def _cautious(model: CountedModel, caution: float) -> tuple[Floats, Floats, Floats]:
     choice = choose(model, caution)
     luck = _luck(model, choice)
     reward = model.reward(model.dead_end_value) - luck
@@ -49,7 +49,7 @@ def _cautious(model: Model, caution: float) -> tuple[Floats, Floats, Floats]:
     return value, error, _penalties(model.pairs, value, choice)
 
 
-def _luck(model: Model, choice: Choice) -> Floats:
+def _luck(model: CountedModel, choice: CautiousChoice) -> Floats:
     pairs, variance = model.pairs, model.variance(choice.scatter)
     # Where every action always gave the same, noise had no part in the choice.
     noisy = pairs.total(choice.scatter) >= 1e-9 * pairs.total(model.freedom * variance)
@@ -59,13 +59,13 @@ def _luck(model: Model, choice: Choice) -> Floats:
     return winners_curse(pairs, choice.policy, rivals, choice.score, noise)
 
 
-def _own_variance(model: Model, values: Floats, dead_end: float) -> Floats:
+def _own_variance(model: CountedModel, values: Floats, dead_end: float) -> Floats:
     """Of each pair's mean target. A dead end might be worth as much or little as any state."""
     unknown = (model.gamma * model.to_dead_end) ** 2 * values[model.known].var()
     return np.asarray(model.variance(model.scatter(values, dead_end)) / model.visits + unknown)
 
 
-def _penalties(pairs: Pairs, value: Floats, choice: Choice) -> Floats:
+def _penalties(pairs: Pairs, value: Floats, choice: CautiousChoice) -> Floats:
     """The penalties by which value − penalty ranks a state's actions as the choice does."""
     size = pairs.highest(np.maximum(np.abs(value), np.abs(choice.score)))
     margin = 1e-9 * np.where(size > 0, size, 1.0)  # It settles ties, and outlasts rounding.
