@@ -68,7 +68,7 @@ def test_deletion_takes_the_journal_but_not_a_clones(server):
 def with_column(name, change):
     def damage(entries, head):
         transitions = packed_transitions.unpack(entries["journal/0.zst"])
-        setattr(transitions, name, change(getattr(transitions, name)))
+        setattr(transitions, name, change(transitions.column(name)))
         entries["journal/0.zst"] = packed_transitions.pack(transitions)
 
     return damage
@@ -93,7 +93,7 @@ DAMAGES = {
     "a state that has no label": with_column("state", lambda state: state + 100),
     "an unknown action": with_column("action", lambda action: action + 3),
     "an unknown episode": with_column("episode", lambda episode: episode + 3),
-    "an unknown source": with_column("source", lambda source: source + 99),
+    "an unknown source": with_column("source", lambda source: np.full(len(source), 99, np.uint8)),
     "a reward that is no number": with_column("reward", lambda reward: reward * np.nan),
     "a short column": with_column("next_state", lambda states: states[1:]),
     "another type": with_column("action", lambda action: action.astype(np.int64)),
